@@ -101,6 +101,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                      'transformer.kernels.dropout': ('kernels.html#dropout', 'transformer/kernels.py'),
                                      'transformer.kernels.freeze': ('kernels.html#freeze', 'transformer/kernels.py'),
                                      'transformer.kernels.has_bf16': ('kernels.html#has_bf16', 'transformer/kernels.py'),
+                                     'transformer.kernels.keep_freed_memory': ('kernels.html#keep_freed_memory', 'transformer/kernels.py'),
                                      'transformer.kernels.pick_device': ('kernels.html#pick_device', 'transformer/kernels.py'),
                                      'transformer.kernels.softmax': ('kernels.html#softmax', 'transformer/kernels.py'),
                                      'transformer.kernels.training_dtype': ('kernels.html#training_dtype', 'transformer/kernels.py'),

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Progress', 'Trainer']
 
-# %% ../nbs/02c_loop.ipynb #3f1b89b7
+# %% ../nbs/02c_loop.ipynb #02120937
 import math
 import signal
 import threading
@@ -20,6 +20,7 @@ from tqdm import tqdm
 from .config import TrainConfig
 from .data import Batch, Pairs, epoch_batches
 from .files import UserError, stored
+from .kernels import keep_freed_memory
 from .model import Transformer
 from .optim import make_optimizers, optimizer_state, restore_optimizers
 from .run import Record, Run
@@ -80,7 +81,7 @@ def _deferred_interrupts() -> Iterator[list[int]]:
         for number, handler in previous.items():
             signal.signal(number, handler)
 
-# %% ../nbs/02c_loop.ipynb #a265dcca
+# %% ../nbs/02c_loop.ipynb #1c3d5d34
 _MAX_SKIPS = 5  # non-finite updates in a row
 _SAVE_SECONDS = 600  # the longest stretch without a save, however slow the updates are
 
@@ -97,6 +98,8 @@ class Trainer:
         self.model, self.pairs, self.run, self.evaluate, self.watch = model, pairs, run, evaluate, watch
         self.config, self.progress = run.config, Progress.of(run)
         self.optimizers = make_optimizers(model, run.config)
+        if model.device.type == "cpu":
+            keep_freed_memory()
         if self.progress.step:
             self._restore()
         run.rewind(self.progress.step)

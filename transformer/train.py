@@ -19,7 +19,7 @@ from .data import PAD, Batch
 from .kernels import training_dtype, working_dtype
 from .model import Transformer
 
-# %% ../nbs/02_train.ipynb #d92d9d2b
+# %% ../nbs/02_train.ipynb #0bcde039
 class _ProjectedLoss(torch.autograd.Function):
     @staticmethod
     def forward(
@@ -29,15 +29,13 @@ class _ProjectedLoss(torch.autograd.Function):
         w, b = weight.to(dtype), None if bias is None else bias.to(dtype)
         loss, d_hidden, d_weight = weight.new_zeros(()), [], torch.zeros_like(weight)
         d_bias = None if bias is None else torch.zeros_like(bias)
-        for h, y in zip(hidden.to(dtype).split(rows), target[:, None].split(rows), strict=True):
-            real = (y != PAD).to(dtype)  # (rows, 1)
+        spread = smoothing / len(w)  # what q gives to every token
+        for h, y in zip(hidden.to(dtype).split(rows), target.split(rows), strict=True):
+            real, true = (y != PAD).to(dtype)[:, None], (torch.arange(len(y), device=y.device), y)
             log_p = F.linear(h, w, b).log_softmax(-1)  # (rows, V)
-            true, mean = log_p.gather(1, y).float(), log_p.mean(1, keepdim=True).float()
-            loss -= (real * ((1 - smoothing) * true + smoothing * mean)).sum()
-            d_logits = log_p.exp_().sub_(smoothing / len(w))  # p - q, apart from the true token...
-            d_logits.scatter_(
-                1, y, (true.exp() - smoothing / len(w) - (1 - smoothing)).to(log_p.dtype)
-            )  # ...which is here
+            loss -= (real[:, 0] * ((1 - smoothing) * log_p[true].float() + spread * log_p.sum(1).float())).sum()
+            d_logits = log_p.exp_().sub_(spread)  # p - q, once the next line has dealt with the true tokens
+            d_logits[true] -= 1 - smoothing
             d_hidden.append(real * (d_logits @ w))
             d_weight += d_logits.T @ (real * h)
             if d_bias is not None:
