@@ -183,16 +183,14 @@ def cut(rows: np.ndarray, lengths: np.ndarray, tokens: int, sentences: int | Non
         start = end
     return batches
 
-# %% ../nbs/00_data.ipynb #a60a3efc
+# %% ../nbs/00_data.ipynb #f701744e
 def epoch_batches(
     pairs: Pairs, tokens: int, sentences: int | None = None, seed: int = 0, epoch: int = 0
 ) -> list[np.ndarray]:
     "The rows of each batch of one epoch. Every pair occurs exactly once."
     rng = np.random.default_rng([seed, epoch])
-    src, tgt = pairs.src.lengths, pairs.tgt.lengths
-    longer = np.maximum(src, tgt)
-    skew = np.where(longer % 2, src - tgt, tgt - src)  # zigzag, so that a batch spanning two lengths stays tight
+    longer = np.maximum(pairs.src.lengths, pairs.tgt.lengths)
     rows = rng.permutation(len(pairs))
-    rows = rows[np.lexsort((skew[rows], longer[rows]))]
+    rows = rows[np.argsort(longer[rows], kind="stable")]
     batches = cut(rows, longer, tokens, sentences)
     return [batches[i] for i in rng.permutation(len(batches))]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['train', 'evaluate', 'triples', 'info']
 
-# %% ../nbs/05a_experiment.ipynb #32118fa9
+# %% ../nbs/05a_experiment.ipynb #cc9a5c6c
 import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -20,11 +20,12 @@ from .datasets import dataset_languages, load_dataset
 from .files import UserError, notice
 from .kernels import pick_device, training_dtype
 from .loop import Progress, Trainer
-from .metrics import Scores, score, validate
+from .metrics import Scores, score
 from .model import Transformer
 from .reading import Pair, Source, read_pairs
 from .run import Run, check_claimable, claim
 from .translate import Translator
+from .validation import validate
 from .weights import load_weights, read_facts, read_tensors, weights_sha256
 
 # %% ../nbs/05a_experiment.ipynb #039ecb6a
@@ -68,7 +69,7 @@ def train(
         _fit(run, config, model, corpus, watch)
     return run
 
-# %% ../nbs/05a_experiment.ipynb #6888bdd4
+# %% ../nbs/05a_experiment.ipynb #4fd36205
 def _read_corpus(
     config: Config, data: str | None, train: Source | None, valid: Source | None, encoding: str
 ) -> tuple[Config, list[Pair], list[Pair] | None]:
@@ -101,11 +102,9 @@ def _parent(init: str | Path, config: Config) -> Run:
 
 
 def _fine_tuning(run: Run) -> str:
-    about, folder, out = (
-        shlex.quote(str(path)) for path in (run.folder / "run.json", run.folder, f"{run.folder}-more")
-    )
+    folder, out = shlex.quote(str(run.folder)), shlex.quote(f"{run.folder}-more")
     data = f"--data {run.data['dataset']}" if run.data.get("dataset") else "--train FILE [FILE]"
-    return f"transformer train --config {about} --init {folder} {data} --out {out}"
+    return f"transformer train --init {folder} {data} --out {out}"
 
 
 def _finished(run: Run, config: Config) -> bool:
@@ -134,7 +133,7 @@ def _fit(run: Run, config: Config, model: Transformer, corpus: Corpus, watch: Ca
         run.path("average").unlink(missing_ok=True)  # about to be out of date
     run.reconfigure(config)
 
-    budget = next(f"{getattr(config, name):g} {name}" for name in BUDGETS if getattr(config, name))
+    budget = next(f"{name}={getattr(config, name):g}" for name in BUDGETS if getattr(config, name))
     precision = "bf16" if training_dtype(config.precision, model.device) == torch.bfloat16 else "fp32"
     start = f"Resuming at step {progress.step}" if progress.step else "Starting"
     run.log(str(corpus))

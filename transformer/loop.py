@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['Progress', 'Trainer']
 
-# %% ../nbs/02c_loop.ipynb #02120937
+# %% ../nbs/02c_loop.ipynb #8c456aae
 import math
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -81,7 +82,7 @@ def _deferred_interrupts() -> Iterator[list[int]]:
         for number, handler in previous.items():
             signal.signal(number, handler)
 
-# %% ../nbs/02c_loop.ipynb #1c3d5d34
+# %% ../nbs/02c_loop.ipynb #315d663a
 _MAX_SKIPS = 5  # non-finite updates in a row
 _SAVE_SECONDS = 600  # the longest stretch without a save, however slow the updates are
 
@@ -104,7 +105,8 @@ class Trainer:
             self._restore()
         run.rewind(self.progress.step)
         self._started = time.monotonic() - self.progress.seconds
-        self._saved_at, self._skips = self.progress.seconds, 0
+        self._saved_at = self._reported_at = self.progress.seconds
+        self._skips = 0
 
     def fit(self) -> None:
         c, p, updates = self.config, self.progress, self._updates()
@@ -171,6 +173,7 @@ class Trainer:
             {"kind": kind, "step": p.step, "epoch": p.epochs, "tokens": p.tokens, "seconds": p.seconds} | values
         )
         self.run.log(f"step {p.step}, epoch {p.epochs:.2f}, {p.seconds:.0f} s: {lines[0]}", quiet)
+        self._reported_at = self._reported_at if quiet else p.seconds
         for line in lines[1:]:
             self.run.log(line, quiet=True)
         if self.watch:
@@ -181,7 +184,9 @@ class Trainer:
         loss, rate = p.loss_sum / p.loss_tokens, factor * peak_rate(self.config)
         p.loss_sum, p.loss_tokens = 0.0, 0
         line = f"loss {loss:.3f}, rate {rate:.2e}, {p.tokens / p.seconds:,.0f} target tokens a second"
-        self._record("train", {"loss": loss, "rate": rate}, [line], quiet=True)
+        # A terminal has the bar and a notebook its curves; a redirected log gets a line now and then.
+        quiet = sys.stderr.isatty() or self.watch is not None or p.seconds - self._reported_at < 30
+        self._record("train", {"loss": loss, "rate": rate}, [line], quiet)
 
     def _validate(self, scheduled: bool) -> None:
         p, started = self.progress, time.monotonic()

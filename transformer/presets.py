@@ -15,7 +15,7 @@ from .config import Config, one_budget
 from .files import UserError
 from .reading import read_lines
 
-# %% ../nbs/05_presets.ipynb #16071aa8
+# %% ../nbs/05_presets.ipynb #c6ac779a
 PRESETS: dict[str, dict[str, Any]] = {
     "base": {},
     "big": dict(d_model=1024, d_ff=4096, heads=16, dropout=0.3, steps=300_000, save_every=600, average=20),
@@ -29,11 +29,11 @@ PRESETS: dict[str, dict[str, Any]] = {
         **dict(valid_every=None, save_every=500, average=0, beam=1),
     },
     "quick": {
-        **dict(vocab_size=4000, max_length=128),
-        **dict(encoder_layers=2, decoder_layers=2, d_model=128, d_ff=512, heads=4, norm="pre"),
-        **dict(optimizer="muon", muon_lr=0.02, lr=0.01, weight_decay=0.05, schedule="decay", warmup=50),
-        **dict(batch_tokens=2048, accumulate=1, minutes=2),
-        **dict(log_every=20, valid_every=400, save_every=400, average=0),
+        **dict(vocab_size=5000, max_length=128, alpha=1.0),
+        **dict(encoder_layers=2, decoder_layers=2, d_model=128, d_ff=512, heads=4, norm="pre", dropout=0.05),
+        **dict(optimizer="muon", muon_lr=0.03, lr=0.01, weight_decay=0.15),
+        **dict(schedule="decay", warmup=50, decay_share=0.95, batch_tokens=2048, accumulate=1, minutes=2),
+        **dict(log_every=20, valid_every=500, save_every=500, average=0),
     },
 }
 

@@ -35,7 +35,7 @@ def parts_of(ids: list[int], limit: int, symbols: Sequence[str]) -> list[list[in
         start = end
     return [*parts, ids[start:]] if ids else []
 
-# %% ../nbs/03a_translate.ipynb #c515b0c7
+# %% ../nbs/03a_translate.ipynb #16a7688d
 class Translation(NamedTuple):
     text: str
     score: float  # log-probability, divided by the length penalty
@@ -75,11 +75,8 @@ class Translator:
     ) -> list[list[Translation]]:
         if isinstance(lines, str):
             raise UserError("give a list of lines, not one string")
-        if batch_size is not None and batch_size < 1:
-            raise UserError(f"the batch size must be at least 1, not {batch_size}")
-        config = self.config if beam is None else self.config.replace(beam=beam)
         parts = [self._parts(line, number, split) for number, line in enumerate(lines, 1)]
-        found = iter(self._search([part for line in parts for part in line], config, n, batch_size))
+        found = iter(self.search([part for line in parts for part in line], n, beam, batch_size))
         return [self._join(list(islice(found, len(line)))) for line in parts]
 
     def _parts(self, line: str, number: int, split: bool) -> list[list[int]]:
@@ -95,15 +92,22 @@ class Translator:
             )
         return parts
 
-    def _search(self, parts: list[list[int]], config: Config, n: int, batch_size: int | None) -> list[list[Hypothesis]]:
-        sentences, found = Sentences.of(parts), {}
+    def search(
+        self, sources: list[list[int]], n: int = 1, beam: int | None = None, batch_size: int | None = None
+    ) -> list[list[Hypothesis]]:
+        "The `n` best hypotheses for each of `sources`, which are ids."
+        if batch_size is not None and batch_size < 1:
+            raise UserError(f"the batch size must be at least 1, not {batch_size}")
+        config = self.config if beam is None else self.config.replace(beam=beam)
+        sentences = Sentences.of(sources)
+        found: dict[int, list[Hypothesis]] = {}
         tokens = (16_000 if self.model.device.type == "cpu" else 64_000) // config.beam
         for rows in cut(np.argsort(sentences.lengths, kind="stable"), sentences.lengths, tokens, batch_size):
             src = sentences.pad(rows).to(self.model.device)
             found.update(zip(rows.tolist(), search(self.model, src, config, n, self._blank), strict=True))
         if not all(found.values()):
             raise UserError("the model's scores are not finite: its weights are damaged, or its training diverged")
-        return [found[row] for row in range(len(parts))]
+        return [found[row] for row in range(len(sources))]
 
     def _join(self, parts: list[list[Hypothesis]]) -> list[Translation]:
         "The k-th translation of a line is made of the k-th translations of its parts."
