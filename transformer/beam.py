@@ -39,9 +39,9 @@ def _forbid(log_p: Tensor, previous: Tensor, at_limit: Tensor, blank: Tensor) ->
     log_p.index_fill_(0, at_limit.nonzero()[:, 0], -math.inf)
     log_p[:, EOS] = end.masked_fill((after_blank | (previous == BOS)) & ~at_limit, -math.inf)
 
-# %% ../nbs/03_beam.ipynb #e1c1622b
+# %% ../nbs/03_beam.ipynb #04a703e6
 def _best_continuations(totals: Tensor, log_p: Tensor, beam: int) -> tuple[Tensor, Tensor, Tensor]:
-    "From log-probabilities so far (B, live) and next (B * live, V): new totals, parent rows and tokens, each (B, beam)."
+    "From log P so far (B, live) and next (B * live, V): new totals, parent rows and tokens, each (B, beam)."
     sentences, live = totals.shape
     each = min(beam, log_p.shape[1])
     top, tokens = log_p.topk(each)

@@ -69,7 +69,7 @@ def train(
         _fit(run, config, model, corpus, watch)
     return run
 
-# %% ../nbs/05a_experiment.ipynb #4fd36205
+# %% ../nbs/05a_experiment.ipynb #38da2da5
 def _read_corpus(
     config: Config, data: str | None, train: Source | None, valid: Source | None, encoding: str
 ) -> tuple[Config, list[Pair], list[Pair] | None]:
@@ -126,9 +126,7 @@ def _fit(run: Run, config: Config, model: Transformer, corpus: Corpus, watch: Ca
     if not progress.step:
         corpus.vocab.save(run.folder / "vocab.json")
     elif config.schedule == "decay" and 1 - config.decay_share < progress.spent(before) > progress.spent(config):
-        run.log(
-            f"The rate had begun to decay, and rises again for the larger budget. To fine-tune instead:\n  {_fine_tuning(run)}"
-        )
+        run.log(f"The rate had begun to decay, and now rises again. To fine-tune instead:\n  {_fine_tuning(run)}")
     if config.average:
         run.path("average").unlink(missing_ok=True)  # about to be out of date
     run.reconfigure(config)

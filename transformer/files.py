@@ -62,7 +62,7 @@ def protect(output: str | Path, *inputs: str | Path) -> None:
         if Path(output).is_file() and Path(path).is_file() and Path(output).samefile(path):
             raise UserError(f"{output} is also an input, and would be overwritten; choose another output file")
 
-# %% ../nbs/00a_files.ipynb #eb521ce9
+# %% ../nbs/00a_files.ipynb #6810101c
 FORMAT = 1
 
 
@@ -71,11 +71,12 @@ def stored(path: Path, *errors: type[Exception]) -> Iterator[None]:
     "Name `path` as the cause if the block, which interprets it, fails."
     if not path.is_file():
         raise UserError(f"{path} is missing")
+    errors += ValueError, LookupError, TypeError
     try:
         yield
     except UserError:
         raise
-    except (ValueError, LookupError, TypeError, *errors) as error:
+    except errors as error:
         raise UserError(f"{path} is damaged ({type(error).__name__}: {error})") from error
 
 

@@ -72,9 +72,9 @@ def make_optimizers(model: Transformer, c: Config) -> list[Optimizer]:
         return [adam]
     return [adam, Muon(in_layers, c.muon_lr, c.weight_decay, training_dtype(c.precision, model.device))]
 
-# %% ../nbs/02a_optim.ipynb #c85eae48
+# %% ../nbs/02a_optim.ipynb #a2676387
 def optimizer_state(model: nn.Module, optimizers: Sequence[Optimizer]) -> dict[str, Tensor]:
-    names = {p: name for name, p in model.named_parameters()}
+    names: dict[Tensor, str] = {p: name for name, p in model.named_parameters()}
     return {
         f"{names[p]}/{key}": value for o in optimizers for p, state in o.state.items() for key, value in state.items()
     }

@@ -103,7 +103,7 @@ class LiveCurves:
             self._handle.update(curves(run))
         self._drawn_at = time.monotonic()
 
-# %% ../nbs/04_plots.ipynb #874ee0f7
+# %% ../nbs/04_plots.ipynb #54414843
 MAX_PLOTTED_TOKENS = 60
 
 
@@ -121,7 +121,7 @@ def attention_grid(
         raise UserError(f"attention is drawn for a sentence of 1 to {limit} tokens, and this one has {len(source)}")
     ((best,),) = translator.search([source])
     batch = Pairs.of([(source, best.ids)]).batch(np.array([0])).to(translator.model.device)
-    weights = attention_maps(translator.model, batch.src, batch.tgt_in)[kind][0].float().cpu()
+    weights = attention_maps(translator.model, batch.src, batch.tgt_in)[kind][0].float().cpu().numpy()
     src = [vocab.src.symbols[i].strip() for i in batch.src[0].tolist()]
     read, written = ([vocab.tgt.symbols[i].strip() for i in ids[0].tolist()] for ids in (batch.tgt_in, batch.tgt))
     queries, keys = {"cross": (written, src), "encoder": (src, src), "decoder": (written, read)}[kind]
@@ -140,24 +140,24 @@ def attention_grid(
     fig.suptitle(f"{kind.capitalize()} attention", fontsize=10)
     return fig
 
-# %% ../nbs/04_plots.ipynb #3acf4e75
+# %% ../nbs/04_plots.ipynb #11f5d5d0
 def position_table(table: Tensor, length: int = 100) -> Figure:
     "The first `length` rows of a table of positional encodings."
     fig = Figure(7, 3)
     ax = fig.add_subplot(xlabel="dimension", ylabel="position", title="Positional encodings")
     fig.colorbar(
-        ax.imshow(table[:length].detach().float().cpu(), cmap="RdBu_r", aspect="auto", interpolation="nearest")
+        ax.imshow(table[:length].detach().float().cpu().numpy(), cmap="RdBu_r", aspect="auto", interpolation="nearest")
     )
     return fig
 
-# %% ../nbs/04_plots.ipynb #d21441c4
+# %% ../nbs/04_plots.ipynb #4aa89818
 def bleu_by_length(
     pairs: Sequence[Pair], systems: Mapping[str, Sequence[str]], lang: str | None, groups: int = 5
 ) -> Figure:
     "The BLEU of each system's translations of `pairs`, by the number of characters in the source."
     lengths = np.array([len(src) for src, _ in pairs])
     group_of = np.searchsorted(np.quantile(lengths, np.arange(1, groups) / groups), lengths)
-    members = [np.flatnonzero(group_of == group) for group in np.unique(group_of)]
+    members = [np.flatnonzero(group_of == group).tolist() for group in np.unique(group_of)]
     fig, width = Figure(7, 3), 0.8 / len(systems)
     ax = fig.add_subplot(
         xlabel="characters in the source (sentences)", ylabel="sacreBLEU", title="BLEU by sentence length"

@@ -92,7 +92,10 @@ def read_aligned(src: str | Path, tgt: str | Path, encoding: str = "utf-8") -> I
     if unmatched:
         raise UserError(f"{src} has {src_lines} lines but {tgt} has {tgt_lines}; the two must match line by line")
 
-# %% ../nbs/00c_reading.ipynb #3927cefe
+# %% ../nbs/00c_reading.ipynb #5e5e0938
+_FORMS = "give one tab-separated file or two aligned files"
+
+
 def _header(cells: list[str], languages: Sequence[str | None]) -> tuple[int, int] | None:
     "The source and target columns, if `cells` are a header."
     names = [language(cell.strip()) if len(cell.split()) == 1 else None for cell in cells]
@@ -116,16 +119,14 @@ def read_tsv(
                 src, tgt = header
                 continue
         if len(cells) <= max(src, tgt):
-            raise UserError(
-                f"{path}, line {number}: no tab between source and target; give one tab-separated file or two aligned files"
-            )
+            raise UserError(f"{path}, line {number}: no tab between source and target; {_FORMS}")
         if "".join(cells[width:]).strip():
             raise UserError(
-                f"{path}, line {number}: {len(cells)} columns, but the first row has {width}; is there a tab in a sentence?"
+                f"{path}, line {number}: {len(cells)} columns, but the first row has {width}; is a tab in a sentence?"
             )
         yield cells[src], cells[tgt]
 
-# %% ../nbs/00c_reading.ipynb #f9656e5a
+# %% ../nbs/00c_reading.ipynb #13854d4e
 Source = str | Path | Iterable[str | Path] | Iterable[Sequence[str]]
 
 
@@ -141,7 +142,7 @@ def read_pairs(
             yield item[0], item[1]
         return
     if len(items) > 2:
-        raise UserError(f"got {len(items)} files; give one tab-separated file or two aligned files")
+        raise UserError(f"got {len(items)} files; {_FORMS}")
     pairs = read_aligned(items[0], items[1], encoding) if len(items) == 2 else read_tsv(items[0], encoding, languages)
     empty = True
     for pair in pairs:
