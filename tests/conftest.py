@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,6 +31,13 @@ def process(*args, stdin="", **options):
     "Run the command in a process of its own."
     done = subprocess.run([*COMMAND, *map(str, args)], input=stdin, capture_output=True, encoding="utf-8", **options)
     return Result(done.returncode, done.stdout, done.stderr)
+
+
+def wait_until(child, condition):
+    deadline = time.monotonic() + 180
+    while not condition():
+        assert child.poll() is None and time.monotonic() < deadline, "the process ended or stalled"
+        time.sleep(0.0005)
 
 
 def snapshot(folder):
@@ -79,13 +87,14 @@ def run(_trained, tmp_path):
 
 
 @pytest.fixture
-def corpora():
+def corpora(monkeypatch):
     "A path in TRANSFORMER_DATA; the test is skipped if that is not set, or lacks the corpus."
     folder = os.environ.get("TRANSFORMER_DATA")
 
     def find(name):
         if not folder or not (ROOT / folder / name).exists():
             pytest.skip(f"needs {name} in TRANSFORMER_DATA")
+        monkeypatch.setenv("TRANSFORMER_DATA", str(ROOT / folder))
         return ROOT / folder / name
 
     return find

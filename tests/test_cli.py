@@ -131,6 +131,25 @@ def test_chinese_is_written_without_spaces_and_scored_as_chinese(cli, name):
     assert "tok:zh" in cli("evaluate", "run", "--data", "sample").out
 
 
+def test_several_corpora_are_prepared_once_and_train_as_the_files_do(cli, corpus):
+    more = sample_pairs()[90:150]
+    write_lines("b.csv", ["source;target", *map(";".join, more), "Alone.;"])
+    inputs = [*corpus, "--train", "b.csv"]
+    report = cli("prepare", *inputs, "--out", "prepared", "--json").json()
+    assert (report["read"], report["kept"], report["first_pair"]) == (161, 143, list(sample_pairs()[0]))
+    assert {k: n for k, n in report["dropped"].items() if n} == {"empty": 1, "duplicate": 10, "held_out": 7}
+
+    cli("train", "--data", "prepared", "--out", "a", "--steps", 3, *TINY)
+    cli("train", *inputs, "--out", "b", "--steps", 3, *TINY)
+    assert len({cli("info", name, "--json").json()["weights_sha256"] for name in "ab"}) == 1
+    assert cli("evaluate", "a", "--data", "prepared", "--split", "valid", "--json").json()["sentences"] == 7
+
+
+def test_sentences_inside_quotation_marks_are_all_translated(run):
+    (translation,) = Translator.load(run).translate([f'"{ENGLISH} {ENGLISH} {ENGLISH}"'])
+    assert translation.count("Ein") >= 3 and GERMAN in translation
+
+
 def test_settings_come_from_file_then_set_then_options(cli, corpus):
     Path("a.toml").write_text("dropout = 0.3\nsmoothing = 0.2\nseed = 5\nepochs = 9\n")
     cli(
@@ -177,6 +196,11 @@ MISTAKES = {
     "translate nowhere --input a.en": "nowhere is not a run folder",
     "translate trained --input nowhere": "cannot read nowhere",
     "translate trained --input a.en --output ./a.en": "is also an input",
+    "translate trained --input a.en --output trained/best.safetensors": "is also an input",
+    "prepare --data sample --out trained": "not empty",
+    "prepare --train a.en short.de --src en --tgt de --out new": "a.en has 100 lines but short.de has 2",
+    "prepare --train a.de a.en --src en --tgt de --out new": "look swapped",
+    "train --data trained --out new": "prepared.json is missing",
     "translate trained --input latin.de --output a.de": "latin.de, line 2",
     "translate trained --input a.en --output no/folder": "there is no folder no",
     "translate trained --input a.en --beam 1000": "beam=1000",

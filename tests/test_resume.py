@@ -1,13 +1,17 @@
 """The same command resumes a run, whatever stopped it."""
 
+import random
+import resource
+import shutil
 import signal
 import subprocess
 import time
 from pathlib import Path
 
 import pytest
-from conftest import COMMAND, TINY, snapshot, write_lines
+from conftest import COMMAND, TINY, process, snapshot, wait_until, write_lines
 
+from transformer.loop import Progress
 from transformer.run import Run
 
 
@@ -16,19 +20,30 @@ def state(cli, folder):
     return facts["step"], facts["weights_sha256"]
 
 
-def test_a_run_that_is_killed_or_interrupted_ends_in_the_same_weights(cli, corpus):
-    command = ["train", *corpus, "--steps", "150", "--save-every", "7", *TINY, "log_every=1", "valid_every=40"]
+def test_a_run_that_is_killed_twenty_times_ends_in_the_same_weights(cli, corpus):
+    command = ["train", *corpus, "--steps", "250", "--save-every", "2", *TINY, "log_every=1", "valid_every=20"]
     cli(*command, "--out", "unbroken")
-    for stop, step in [(signal.SIGKILL, 20), (signal.SIGINT, 45), (signal.SIGTERM, 70)]:
-        with subprocess.Popen([*COMMAND, *command, "--out", "broken"], stderr=subprocess.PIPE, text=True) as child:
-            while not (Path("broken/run.json").exists() and len(Run("broken").records()) >= step):
-                assert child.poll() is None, child.stderr.read()
-                time.sleep(0.005)
+    rng, folder, torn_saves = random.Random(0), Path("broken"), 0
+
+    def saved_step():
+        return Progress.of(Run(folder)).step if (folder / "last.safetensors").exists() else 0
+
+    for turn, stop in enumerate([signal.SIGKILL] * 20 + [signal.SIGINT, signal.SIGTERM]):
+        before = saved_step()
+        with subprocess.Popen([*COMMAND, *command, "--out", folder], stderr=subprocess.PIPE, text=True) as child:
+            wait_until(child, lambda before=before: saved_step() > before)
+            if turn % 2:
+                wait_until(child, lambda: any(folder.glob(".last.*.partial")))
+            else:
+                time.sleep(rng.uniform(0, 0.03))
             child.send_signal(stop)
-            assert ("Interrupted, and saved" in child.stderr.read()) == (stop != signal.SIGKILL)
-    assert "Resuming at step" in cli(*command, "--out", "broken").err
-    assert state(cli, "broken") == state(cli, "unbroken")
-    assert [r["loss"] for r in Run("broken").records("train")] == [r["loss"] for r in Run("unbroken").records("train")]
+            messages = child.stderr.read()
+        torn_saves += any(folder.rglob(".*.partial"))
+        assert (f"Resuming at step {before}:" if before else "Starting") in messages
+        assert ("Interrupted, and saved" in messages) == (stop != signal.SIGKILL)
+    cli(*command, "--out", folder)
+    assert torn_saves and state(cli, folder) == state(cli, "unbroken")
+    assert [r["loss"] for r in Run(folder).records("train")] == [r["loss"] for r in Run("unbroken").records("train")]
 
 
 @pytest.mark.parametrize("name", ["base", "en-zh"])
@@ -50,13 +65,41 @@ def test_a_finished_run_says_so_and_its_fine_tuning_command_works(cli):
     cli(*message.splitlines()[-1].split()[1:])
     assert Run("run-more").records("train")[0]["loss"] < Run("run").records("train")[0]["loss"]
     assert snapshot("run") == before
+    assert Run("run-more").config.muon_lr == Run("run").config.muon_lr / 10
+
+    cli(*command, "beam=2")
+    assert Run("run").config.beam == 2 and state(cli, "run")[0] == 3
+
+    shutil.rmtree("run")  # a fine-tuned run stands alone
+    cli(*message.splitlines()[-1].split()[1:], "--steps", 5)
+    assert state(cli, "run-more")[0] == 5
+
+
+def test_a_full_disk_leaves_the_last_good_state(cli, corpus):
+    command = ["train", "--preset", "base", *corpus, "--out", "run", *TINY]
+    cli(*command, "--steps", 2)
+    good, room = state(cli, "run"), Path("run/last.safetensors").stat().st_size - 100
+    result = process(*command, "--steps", 4, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)))
+    assert result.status == 1 and "last.safetensors" in result.err and "Traceback" not in result.err
+    assert state(cli, "run") == good and not list(Path("run").glob(".*partial"))
+    assert "Resuming at step 2" in cli(*command, "--steps", 4).err
+
+
+def test_two_trainers_cannot_share_a_folder(cli, corpus):
+    command = ["train", *corpus, "--out", "run", "--steps", "100000", "--save-every", "5", *TINY]
+    with subprocess.Popen([*COMMAND, *command], stderr=subprocess.DEVNULL) as first:
+        try:
+            wait_until(first, Path("run/last.safetensors").exists)
+            assert "another process is training" in cli(*command, status=1).err
+        finally:
+            first.kill()
 
 
 def test_other_data_is_refused_but_other_line_ends_are_not(cli, corpus):
     command = ["train", *corpus, "--out", "run", "--steps", 2, *TINY]
     cli(*command)
     lines = Path("a.de").read_text(encoding="utf-8").splitlines()
-    write_lines("a.de", [line + "\r" for line in lines])
+    write_lines("a.de", [line + "\r" for line in [*lines, ""]])
     assert "already finished" in cli(*command).err
     write_lines("a.de", ["Anders.", *lines[1:]])
     assert "other training data" in cli(*command, status=1).err

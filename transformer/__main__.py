@@ -5,18 +5,20 @@
 # %% auto #0
 __all__ = ['settings_help', 'make_parser', 'main']
 
-# %% ../nbs/06a_cli.ipynb #88695f6a
+# %% ../nbs/06a_cli.ipynb #7b020cda
 import io
 import os
 import sys
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 from . import __version__, commands
 from .config import MAX_BEAM, Config
 from .datasets import DATASETS
 from .files import UserError
+from .formats import READERS
 from .presets import PRESETS, preset
 
 # %% ../nbs/06a_cli.ipynb #4987d710
@@ -27,22 +29,35 @@ def settings_help() -> str:
         lines.append(f"  {f'{key}={getattr(quick, key)}'.lower():26}{field.description}{choices}")
     return "\n".join(lines)
 
-# %% ../nbs/06a_cli.ipynb #8e4579cc
+# %% ../nbs/06a_cli.ipynb #7cefa357
 def _add_settings(p: ArgumentParser) -> None:
     p.add_argument("--preset", metavar="NAME", help=f"{', '.join(PRESETS)} (default: quick)")
     p.add_argument("--config", metavar="FILE", help="a TOML or JSON file of settings")
     p.add_argument("--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="change settings")
 
 
-def _add_corpus(p: ArgumentParser, option: str, required: bool = False) -> None:
-    group = p.add_mutually_exclusive_group(required=required)
-    group.add_argument("--data", metavar="NAME", help=f"a named dataset: {', '.join(DATASETS)}")
-    group.add_argument(
-        option, nargs="+", action="extend", metavar="FILE", help="two aligned files, or one tab-separated file"
-    )
-    if option == "--test":
+def _add_files(p: Any, option: str, meaning: str) -> None:
+    p.add_argument(option, nargs="+", action="append", type=Path, metavar="FILE", help=meaning)
+
+
+def _add_corpus(p: ArgumentParser, option: str) -> None:
+    group = p.add_mutually_exclusive_group(required=option == "--train")
+    group.add_argument("--data", metavar="NAME", help=f"a prepared folder, or one of {', '.join(DATASETS)}")
+    _add_files(group, option, f"two aligned files, an archive, or a file of {', '.join(READERS)}; may be repeated")
+    if option == "--train":
+        _add_files(p, "--valid", "validation text (default: held out from the training text)")
+        _add_files(p, "--test", "test text: kept out of training, and scored at the end")
+        _add_options(p, src=str, tgt=str)
+    else:
         p.add_argument("--split", default="test", help="the split of --data (default: test)")
+    p.add_argument("--columns", type=lambda text: text.split(","), metavar="SRC,TGT", help="names, or numbers from 1")
     _add_encoding(p)
+
+
+def _add_options(p: Any, **kinds: type) -> None:
+    "Settings that have an option of their own."
+    for key, kind in kinds.items():
+        p.add_argument(f"--{key.replace('_', '-')}", type=kind, help=Config.model_fields[key].description)
 
 
 def _add_encoding(p: ArgumentParser) -> None:
@@ -56,7 +71,7 @@ def _add_search(p: ArgumentParser) -> None:
     p.add_argument("--weights", help="best, last or average (default: the run's own choice)")
     p.add_argument("--device", default="auto", metavar="D", help="auto, cpu, cuda, cuda:1, ...")
 
-# %% ../nbs/06a_cli.ipynb #49f13a67
+# %% ../nbs/06a_cli.ipynb #9723a3f1
 def make_parser() -> ArgumentParser:
     parser = ArgumentParser("transformer", description="Train a Transformer on parallel text, and translate with it.")
     parser.add_argument("--version", action="version", version=__version__)
@@ -71,17 +86,17 @@ def make_parser() -> ArgumentParser:
 
     p = command("train", "train a model; the same command again resumes", epilog=settings_help())
     _add_settings(p)
-    _add_corpus(p, "--train", required=True)
-    p.add_argument("--valid", nargs="+", action="extend", metavar="FILE", help="validation text (default: held out)")
+    _add_corpus(p, "--train")
     p.add_argument("--out", required=True, metavar="RUN", help="the run folder")
     p.add_argument("--init", metavar="RUN", help="fine-tune: start from this run's weights, vocabulary and settings")
-    budget = p.add_mutually_exclusive_group()
-    for group, kinds in [
-        (budget, {"minutes": float, "steps": int, "epochs": int}),
-        (p, {"src": str, "tgt": str, "save_every": int, "seed": int, "device": str}),
-    ]:
-        for key, kind in kinds.items():
-            group.add_argument(f"--{key.replace('_', '-')}", type=kind, help=Config.model_fields[key].description)
+    _add_options(p.add_mutually_exclusive_group(), minutes=float, steps=int, epochs=int)
+    _add_options(p, save_every=int, seed=int, device=str)
+
+    p = command("prepare", "clean and encode a corpus once, for `train --data DIR`")
+    _add_settings(p)
+    _add_corpus(p, "--train")
+    p.add_argument("--out", required=True, metavar="DIR", help="a new folder")
+    p.add_argument("--json", action="store_true", help="print one JSON object")
 
     p = command("translate", "translate text, line by line")
     p.add_argument("run", metavar="RUN")

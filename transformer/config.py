@@ -75,7 +75,7 @@ class ModelConfig(Settings):
             )
         return self
 
-# %% ../nbs/00b_config.ipynb #bdad752a
+# %% ../nbs/00b_config.ipynb #699eaee1
 _LANGUAGE = r"^[A-Za-z]{2,8}([-_][A-Za-z0-9]{2,8})*$"
 
 
@@ -85,6 +85,10 @@ class DataConfig(Settings):
     vocab: Literal["bpe", "word"] = _setting("bpe", "one joint subword vocabulary, or a word list for each language")
     vocab_size: int = _setting(37_000, "the most symbols in a vocabulary, all kinds counted", ge=300)
     max_length: int = _setting(256, "drop training pairs with more tokens than this on either side", ge=1)
+    max_ratio: float | None = _setting(
+        3.0, "drop pairs with one side this many times the other, and 10 tokens more", ge=1
+    )
+    deduplicate: bool = _setting(True, "drop repeats of a training pair")
 
 
 class TrainConfig(Settings):
@@ -127,7 +131,7 @@ class SearchConfig(Settings):
     alpha: float = _setting(0.6, "exponent of the length penalty", ge=0, le=5)
     extra_length: int = _setting(50, "tokens by which a translation may outgrow its source", ge=1)
 
-# %% ../nbs/00b_config.ipynb #fab4b85b
+# %% ../nbs/00b_config.ipynb #8de89be1
 BUDGETS = ("steps", "epochs", "minutes")
 
 
@@ -139,6 +143,11 @@ class Config(SearchConfig, TrainConfig, DataConfig, ModelConfig):
 
     def replace(self, /, **changes: Any) -> Self:
         return super().replace(**one_budget(changes))
+
+    @property
+    def peak_rate(self) -> float:
+        "Adam's highest rate: `lr`, or else the one that the paper's schedule reaches at the end of its warm-up."
+        return self.lr or (self.d_model * self.warmup) ** -0.5
 
     @model_validator(mode="after")
     def _groups_agree(self) -> Self:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['orthogonalise', 'Muon', 'make_optimizers', 'optimizer_state', 'restore_optimizers']
 
-# %% ../nbs/02a_optim.ipynb #82d3c615
+# %% ../nbs/02a_optim.ipynb #d1f7fd15
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -17,7 +17,6 @@ from torch.optim import Optimizer
 from .config import Config
 from .kernels import training_dtype
 from .model import Transformer
-from .train import peak_rate
 
 # %% ../nbs/02a_optim.ipynb #534c118b
 def orthogonalise(matrices: Tensor) -> Tensor:
@@ -56,7 +55,7 @@ class Muon(Optimizer):
             self.state[p]["momentum"] = torch.zeros_like(p)
         return p.grad.lerp(self.state[p]["momentum"].lerp_(p.grad, 1 - momentum), momentum)
 
-# %% ../nbs/02a_optim.ipynb #873aa99d
+# %% ../nbs/02a_optim.ipynb #cfe4e57e
 def make_optimizers(model: Transformer, c: Config) -> list[Optimizer]:
     in_layers = [p for stack in (model.encoder, model.decoder) for p in stack.parameters() if p.ndim == 2]
     for_muon = set(in_layers if c.optimizer == "muon" else [])
@@ -67,7 +66,7 @@ def make_optimizers(model: Transformer, c: Config) -> list[Optimizer]:
         },
         {"params": [p for p in model.parameters() if p.ndim < 2], "weight_decay": 0.0},
     ]
-    adam = torch.optim.AdamW(groups, peak_rate(c), (c.beta1, c.beta2), c.adam_eps, fused=True)
+    adam = torch.optim.AdamW(groups, c.peak_rate, (c.beta1, c.beta2), c.adam_eps, fused=True)
     if not for_muon:
         return [adam]
     return [adam, Muon(in_layers, c.muon_lr, c.weight_decay, training_dtype(c.precision, model.device))]

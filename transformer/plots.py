@@ -172,7 +172,7 @@ def bleu_by_length(
     _legend(ax, ax.containers, list(systems))
     return fig
 
-# %% ../nbs/04_plots.ipynb #92e236f6
+# %% ../nbs/04_plots.ipynb #57bd241f
 def save_plots(
     runs: Sequence[Run], folder: Path, sentence: str | None = None, extra: Mapping[str, Figure] | None = None
 ) -> list[Path]:
@@ -183,8 +183,11 @@ def save_plots(
         figures["positions"] = position_table(translator.model.src_embedding.positions)
         if sentence is None:  # the shortest of the validation samples, or its beginning
             samples = [sample["source"] for record in runs[0].records("valid")[-1:] for sample in record["samples"]]
-            vocab = translator.vocab.src
-            sentence = vocab.decode(vocab.encode(min(samples, key=len))[:30]) if samples else None
+            sentence = min(samples, key=len)[:200].strip() if samples else None
+            while sentence and len(translator.vocab.src.encode(sentence)) > min(
+                30, translator.config.max_positions - 1
+            ):
+                sentence = sentence[:-1]
         for kind in ("cross", "encoder", "decoder") if sentence is not None else ():
             figures[f"attention-{kind}"] = attention_grid(translator, sentence or "", kind)
     folder.mkdir(parents=True, exist_ok=True)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FREE_SETTINGS', 'WEIGHTS', 'Record', 'check_claimable', 'claim', 'Run']
 
-# %% ../nbs/02b_run.ipynb #805cf038
+# %% ../nbs/02b_run.ipynb #f81511e4
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +18,7 @@ from filelock import FileLock, Timeout
 
 from . import __version__
 from .config import BUDGETS, Config
-from .files import UserError, notice, read_json, stored, write_json, write_text
+from .files import UserError, is_follower, notice, read_json, stored, write_json, write_text
 from .model import Transformer
 from .vocab import Vocab
 from .weights import load_weights, mean_weights, read_facts, save_weights
@@ -43,7 +43,7 @@ def claim(folder: Path) -> Iterator[None]:
     with lock:
         yield
 
-# %% ../nbs/02b_run.ipynb #a8a9f993
+# %% ../nbs/02b_run.ipynb #61411f7d
 FREE_SETTINGS = {*BUDGETS, "device", "precision", "log_every", "valid_every", "save_every", "keep", "patience"}
 FREE_SETTINGS |= {"average", "beam", "alpha", "extra_length"}
 WEIGHTS = ("best", "last", "average")
@@ -92,6 +92,8 @@ class Run:
         write_json(self.folder / "run.json", self.about)
 
     def log(self, message: str, quiet: bool = False) -> None:
+        if is_follower():
+            return
         with (self.folder / "log.txt").open("a", encoding="utf-8") as file:
             print(message, file=file)
         if not quiet:

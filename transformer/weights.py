@@ -6,8 +6,9 @@
 __all__ = ['Tensors', 'weights_of', 'save_weights', 'read_facts', 'read_tensors', 'load_weights', 'weights_sha256',
            'mean_weights']
 
-# %% ../nbs/01b_weights.ipynb #e8f7994c
+# %% ../nbs/01b_weights.ipynb #79026cfa
 import json
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from hashlib import sha256
@@ -21,7 +22,7 @@ from torch import Tensor, nn
 
 from .files import UserError, atomic, stored
 
-# %% ../nbs/01b_weights.ipynb #0ea2f0f2
+# %% ../nbs/01b_weights.ipynb #eff680d1
 Tensors = dict[str, Tensor]
 _RESUME = "resume/"
 
@@ -32,11 +33,11 @@ def weights_of(model: nn.Module) -> Tensors:
 
 def save_weights(path: Path, weights: Tensors, facts: dict[str, Any], resume: Tensors | None = None) -> None:
     tensors = weights | {_RESUME + name: tensor for name, tensor in (resume or {}).items()}
+    tensors = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
+    checksums = {name: zlib.crc32(tensor.numpy().data) for name, tensor in tensors.items()}
     with atomic(path) as partial:
         try:
-            save_file(
-                {name: t.cpu().contiguous() for name, t in tensors.items()}, partial, {"facts": json.dumps(facts)}
-            )
+            save_file(tensors, partial, {"facts": json.dumps(facts), "crc32": json.dumps(checksums)})
         except SafetensorError as error:
             raise UserError(f"cannot write {path}: {error}") from error
 
@@ -56,8 +57,11 @@ def read_facts(path: Path) -> dict[str, Any]:
 def read_tensors(path: Path, resume: bool = False) -> Tensors:
     "The weights in a file, or else its `resume` tensors."
     with _opened(path) as file:
-        names = [name for name in list(file.keys()) if name.startswith(_RESUME) == resume]
-        return {name.removeprefix(_RESUME): file.get_tensor(name) for name in names}
+        checksums = json.loads(file.metadata()["crc32"])
+        tensors = {name: file.get_tensor(name) for name in checksums if name.startswith(_RESUME) == resume}
+        if any(zlib.crc32(tensor.numpy().data) != checksums[name] for name, tensor in tensors.items()):
+            raise ValueError("a checksum is wrong")
+        return {name.removeprefix(_RESUME): tensor for name, tensor in tensors.items()}
 
 
 def load_weights(model: nn.Module, path: Path) -> None:
