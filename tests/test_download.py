@@ -81,7 +81,8 @@ def test_the_papers_recipe_runs_from_downloads_to_the_test_score(cli, site):
     train, valid, test = sample_pairs()[:90], sample_pairs("valid")[:7], sample_pairs("test")[:11]
     news = [*train[60:], ("A bare\rreturn.", "Ein Wagenrücklauf."), test[0]]
     for name, members in {
-        "training-parallel-europarl-v7": aligned("training/europarl-v7.cs-en", valid) | aligned("training/europarl-v7.de-en", train[:30]),
+        "training-parallel-europarl-v7": aligned("training/europarl-v7.cs-en", valid)
+        | aligned("training/europarl-v7.de-en", train[:30]),
         "training-parallel-commoncrawl": aligned("commoncrawl.de-en", train[30:60]),
         "training-parallel-nc-v9": aligned("training/news-commentary-v9.de-en", news),
         "dev": aligned("dev/newstest2012", test) | aligned("dev/newstest2013", valid),
@@ -92,8 +93,17 @@ def test_the_papers_recipe_runs_from_downloads_to_the_test_score(cli, site):
     }.items():
         site.publish(f"wmt14/{name}.tgz", tgz(members))
 
-    log = cli("train", "--preset", "base", "--data", "wmt14-en-de", "--out", "run", "--steps", 6, "--save-every", 1, *TINY).err
-    for part in ["Kept 91 of 92", "1 overlap", "Validation: 7", "steps 2, 3, 4, 5, 6", "11 sentences, with average", "paper's BLEU"]:
+    log = cli(
+        "train", "--preset", "base", "--data", "wmt14-en-de", "--out", "run", "--steps", 6, "--save-every", 1, *TINY
+    ).err
+    for part in [
+        "Kept 91 of 92",
+        "1 overlap",
+        "Validation: 7",
+        "steps 2, 3, 4, 5, 6",
+        "11 sentences, with average",
+        "paper's BLEU",
+    ]:
         assert part in log
     assert load_dataset("wmt14-en-de", "test", "de", "en") == [(de, en) for en, de in test]
 
@@ -103,7 +113,9 @@ def test_a_corpus_that_is_published_whole_is_split(site, name):
     pairs = sample_pairs(tgt=name[-2:])
     site.publish("tatoeba/deu-eng.zip", tatoeba("deu.txt", pairs))
     site.publish("tatoeba/cmn-eng.zip", tatoeba("cmn.txt", pairs))
-    site.publish("news-commentary/news-commentary-v14.en-zh.tsv.gz", gzip.compress(lines([*map("\t".join, pairs), "\t"])))
+    site.publish(
+        "news-commentary/news-commentary-v14.en-zh.tsv.gz", gzip.compress(lines([*map("\t".join, pairs), "\t"]))
+    )
     splits = [load_dataset(name, split) for split in ("train", "valid", "test")]
     assert all(splits) and sorted(sum(splits, [])) == sorted(pairs) and len(site.starts) == 1
 
@@ -120,7 +132,9 @@ def test_a_download_that_is_cut_off_resumes(site, ranges):
     assert (site.starts[-1] > 100_000) == ranges
 
 
-@pytest.mark.parametrize(("dataset", "name"), [("multi30k", "multi30k/val.en.gz"), ("tatoeba-en-de", "tatoeba/deu-eng.zip")])
+@pytest.mark.parametrize(
+    ("dataset", "name"), [("multi30k", "multi30k/val.en.gz"), ("tatoeba-en-de", "tatoeba/deu-eng.zip")]
+)
 def test_a_corrupted_download_is_not_kept(site, dataset, name):
     for language in ("en", "de"):
         site.publish(f"multi30k/val.{language}.gz", gzip.compress(b"Text.\n" * 50, compresslevel=0))
@@ -139,4 +153,6 @@ def test_without_multi30k_the_demo_runs_on_the_sample_and_says_so(cli, site):
     result = cli("demo")
     assert "NOT Multi30k" in result.out and "TRANSFORMER_DATA" in result.out and "sacreBLEU" in result.out
     assert "Ein fröhliches Mädchen isst heute unter einem Baum einen Apfel." in result.out
-    assert [path.name for path in Path("runs").iterdir()] == ["sample"] and Path("runs/sample/plots/curves.png").exists()
+    assert [path.name for path in Path("runs").iterdir()] == ["sample"] and Path(
+        "runs/sample/plots/curves.png"
+    ).exists()

@@ -37,7 +37,10 @@ def test_translate_skips_a_line_of_two_gigabytes(cli, run):
 )
 def test_prepare_refuses_an_endless_line(cli, suffix, start):
     Path(f"a.{suffix}.gz").write_bytes(gzip.compress(start) + GIGABYTE * 8)
-    assert "limit of" in capped("prepare", "--train", f"a.{suffix}.gz", "--src", "en", "--tgt", "de", "--out", "new").stderr
+    assert (
+        "limit of"
+        in capped("prepare", "--train", f"a.{suffix}.gz", "--src", "en", "--tgt", "de", "--out", "new").stderr
+    )
 
 
 def test_prepare_refuses_a_huge_archive_from_its_header(cli):

@@ -24,9 +24,18 @@ def torchrun(*args):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
-    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
+    launcher = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+        f"--master-port={port}",
+    ]
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
-    return subprocess.Popen([*launcher, "-m", "transformer", *map(str, args)], env=environment, stderr=subprocess.PIPE, text=True)
+    return subprocess.Popen(
+        [*launcher, "-m", "transformer", *map(str, args)], env=environment, stderr=subprocess.PIPE, text=True
+    )
 
 
 def finish(child):

@@ -18,7 +18,9 @@ def stored(request, cli):
 
 def test_a_stored_run_translates_as_it_did(stored):
     expected = json.loads(Path("translations.json").read_text(encoding="utf-8"))
-    for (source, (text, score)), (found,) in zip(expected.items(), Translator.load("run").n_best(expected, 1), strict=True):
+    for (source, (text, score)), (found,) in zip(
+        expected.items(), Translator.load("run").n_best(expected, 1), strict=True
+    ):
         assert (found.text, found.score) == (text, pytest.approx(score, abs=1e-3)), source
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Shard', 'Cleaned', 'clean']
 
-# %% ../nbs/00i_cleaning.ipynb #ba3eb679
+# %% ../nbs/00i_cleaning.ipynb #f2612d6a
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -19,6 +19,7 @@ from tqdm import tqdm
 from .config import DataConfig
 from .data import squeeze
 from .files import UserError, notice
+from .formats import MALFORMED
 from .reading import Pair
 
 # %% ../nbs/00i_cleaning.ipynb #203e6415
@@ -58,7 +59,7 @@ class Cleaned:
             for i in range(0, len(self.offsets), step)
         ]
 
-# %% ../nbs/00i_cleaning.ipynb #4d684e94
+# %% ../nbs/00i_cleaning.ipynb #b096b913
 def _hash(text: bytes) -> int:
     return int.from_bytes(blake2b(text, digest_size=8).digest())
 
@@ -83,11 +84,13 @@ def clean(
     valid, test = (
         None if pairs is None else _complete(pairs, name) for pairs, name in [(valid, "validation"), (test, "test")]
     )
-    pair_hashes, source_hashes, offsets, digest, first, read = array("Q"), array("Q"), [], sha256(), ("", ""), 0
+    pair_hashes, source_hashes, offsets, digest = array("Q"), array("Q"), [], sha256()
+    first, read, malformed = ("", ""), 0, 0
     with spool.open("wb") as file:
         for read, pair in enumerate(tqdm(train, "Reading", unit=" pairs", delay=3, leave=False, disable=None), 1):
             first, line = pair if read == 1 else first, _line(pair)
             if line.startswith(b"\t") or line.endswith(b"\t\n"):
+                malformed += pair is MALFORMED
                 continue
             if len(pair_hashes) % _BLOCK == 0:
                 offsets.append(file.tell())
@@ -105,7 +108,7 @@ def clean(
 
     sources, keep = np.asarray(source_hashes), np.full(len(pair_hashes), not c.deduplicate)
     keep[np.unique(pair_hashes, return_index=True)[1]] = True
-    dropped = {"empty": read - len(keep), "duplicate": int((~keep).sum())}
+    dropped = {"malformed": malformed, "empty": read - len(keep) - malformed, "duplicate": int((~keep).sum())}
 
     others = [_hash(_line(pair).partition(b"\t")[0]) for pair in [*(valid or []), *(test or [])]]
     overlap = keep & np.isin(sources, np.array(others, np.uint64))

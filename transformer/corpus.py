@@ -24,7 +24,7 @@ from .files import UserError, read_json, stored, write_json
 from .reading import Pair
 from .vocab import Vocab, count_words
 
-# %% ../nbs/00j_corpus.ipynb #e24b6041
+# %% ../nbs/00j_corpus.ipynb #88128aa0
 _ARRAYS = ("src.ids", "src.lengths", "tgt.ids", "tgt.lengths")
 
 
@@ -56,9 +56,8 @@ class Corpus:
 
     def __str__(self) -> str:
         r, (src, tgt) = self.report, self.vocab.sizes
-        dropped = ", ".join(
-            f"{n:,} {reason.replace('_', ' ')} ({n / r['read']:.2%})" for reason, n in r["dropped"].items()
-        )
+        shown = {reason.replace("_", " "): n for reason, n in r["dropped"].items() if n or reason == "too_long"}
+        dropped = ", ".join(f"{n:,} {reason} ({n / r['read']:.2%})" for reason, n in shown.items())
         symbols = f"{src:,} joint subwords" if self.vocab.src is self.vocab.tgt else f"{src:,} and {tgt:,} words"
         lengths = "; ".join(f"{side} mean {n['mean']:.1f}, 99% within {n['p99']}" for side, n in r["lengths"].items())
         return (

@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['Inputs', 'prepare', 'held_out_pairs']
 
-# %% ../nbs/05a_prepare.ipynb #b625b003
-from collections.abc import Callable, Iterator, Sequence
+# %% ../nbs/05a_prepare.ipynb #f24ad058
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +22,7 @@ from .reading import Pair
 from .sources import Source, read_pairs
 from .vocab import Vocab
 
-# %% ../nbs/05a_prepare.ipynb #8fa76a8c
+# %% ../nbs/05a_prepare.ipynb #295ab064
 def _is_prepared(data: str | Path | None) -> bool:
     return data is not None and data not in DATASETS and Path(data).is_dir()
 
@@ -67,16 +67,12 @@ class Inputs:
         return config
 
     def clean(self, config: Config, spool: Path) -> Cleaned:
-        layout = Layout(config.src, config.tgt, self.encoding, self.columns)
-        train, valid, test = (
-            read_pairs(given, layout)
-            if given is not None
-            else stream_dataset(self.dataset, split, config.src, config.tgt)
-            if self.dataset
-            else None
-            for split, given in [("train", self.train), ("valid", self.valid), ("test", self.test)]
-        )
-        return clean(train or [], valid, test, config, spool)
+        def pairs(split: str) -> Iterable[Pair] | None:
+            if (given := getattr(self, split)) is not None:
+                return read_pairs(given, Layout(config.src, config.tgt, self.encoding, self.columns, split == "train"))
+            return stream_dataset(self.dataset, split, config.src, config.tgt) if self.dataset else None
+
+        return clean(pairs("train") or [], pairs("valid"), pairs("test"), config, spool)
 
     @contextmanager
     def read(self, config: Config) -> Iterator[tuple[dict[str, str | None], Callable[[Vocab | None], Corpus]]]:

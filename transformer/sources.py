@@ -63,7 +63,7 @@ def _inside(archive: File, layout: Layout) -> list[File]:
     shown = ", ".join(member.member for member in members[:12]) or "nothing"
     raise UserError(f"{archive} holds {shown}; name the one or two to read, as {archive}::MEMBER")
 
-# %% ../nbs/00e_sources.ipynb #7b988368
+# %% ../nbs/00e_sources.ipynb #31916d82
 def _corpora(names: Sequence[str | Path], layout: Layout) -> Iterator[list[File]]:
     files = [File.at(name) for name in names]
     for file in files:
@@ -88,11 +88,12 @@ def _read_corpus(files: list[File], layout: Layout) -> Iterator[Pair]:
         if files[1:]
         else READERS.get(files[0].plain.suffix, read_tsv)(files[0], layout)
     )
-    for number, (src, tgt) in enumerate(pairs, 1):
+    for number, pair in enumerate(pairs, 1):
+        src, tgt = pair
         if len(src) > MAX_CHARACTERS or len(tgt) > MAX_CHARACTERS:
             raise UserError(f"{name}, pair {number}: longer than the limit of {MAX_CHARACTERS:,} characters")
         empty = empty and not (src + tgt).strip()
-        yield src, tgt
+        yield pair
     if empty:
         raise UserError(f"{name}: empty, there is no sentence pair")
 

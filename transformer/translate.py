@@ -25,7 +25,7 @@ from .reading import MAX_CHARACTERS
 from .run import Run
 from .vocab import Vocab
 
-# %% ../nbs/03a_translate.ipynb #24215345
+# %% ../nbs/03a_translate.ipynb #75bef8e0
 _PAIRED = re.compile(r"""["“”„«»‹›()\[\]{}（）「」『』《》【】]|(?<!\w)['‘’‚]|['‘’‚](?!\w)""")
 
 
@@ -37,7 +37,8 @@ def sentences_of(line: str, lang: str | None) -> list[str]:
         gap = len(masked[cuts[-1] : end].rstrip()) + cuts[-1]  # where the marks between two sentences begin
         space = line.rfind(" ", gap, end)
         cut = space if space >= 0 else gap + len(line[gap:end].rstrip("“‘（「『《【(["))
-        if masked[cuts[-1] : cut].strip():
+        goes_on = line[gap:end].strip() and masked[end : end + 1].islower()  # as in: "Hi!" she said
+        if masked[cuts[-1] : cut].strip() and not goes_on:
             cuts.append(cut)
     return [line[start:end].strip() for start, end in pairwise([*cuts, len(line)])]
 
