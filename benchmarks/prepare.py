@@ -7,6 +7,7 @@ frequencies, so that the number of distinct words grows with the corpus as it do
 """
 
 import argparse
+import math
 import os
 import random
 import subprocess
@@ -64,12 +65,18 @@ def start(command, folder, **options):
     return psutil.Popen(["bash", "-ec", command], cwd=folder, env=environment, text=True, **options)
 
 
-def measure(name, command, folder):
+def measure(name, command, folder, limit=math.inf):
     "Print and return the seconds; print the peak memory of all the command's processes together."
     began, peak, child = time.perf_counter(), 0, start(command, folder, stderr=subprocess.DEVNULL)
     while child.poll() is None:
         with suppress(psutil.Error):
             peak = max(peak, sum(p.memory_info().rss for p in [child, *child.children(recursive=True)]))
+        if time.perf_counter() - began > limit:
+            for process in [child, *child.children(recursive=True)]:
+                with suppress(psutil.Error):
+                    process.kill()
+            print(f"{name}: unfinished, and stopped after {limit:.0f} s; the ratio below is a lower bound")
+            return limit
         time.sleep(0.1)
     assert child.returncode == 0, f"{name} failed"
     seconds = time.perf_counter() - began
@@ -106,6 +113,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--pairs", type=int, default=4_500_000)
     parser.add_argument("--peer", action="store_true", help="also time sacremoses and subword-nmt")
+    parser.add_argument("--stop-at", type=float, default=math.inf, metavar="RATIO", help="give up on the peer there")
     args = parser.parse_args()
     with TemporaryDirectory() as scratch:
         generate(args.pairs, Path(scratch))
@@ -113,4 +121,5 @@ if __name__ == "__main__":
         batching(Path(scratch))
         time_to_first_update(Path(scratch))
         if args.peer:
-            print(f"ratio: {measure('sacremoses + subword-nmt', PEER, Path(scratch)) / ours:.1f}x")
+            theirs = measure("sacremoses + subword-nmt", PEER, Path(scratch), args.stop_at * ours)
+            print(f"ratio: {theirs / ours:.1f}x")

@@ -145,6 +145,24 @@ def test_several_corpora_are_prepared_once_and_train_as_the_files_do(cli, corpus
     assert cli("evaluate", "a", "--data", "prepared", "--split", "valid", "--json").json()["sentences"] == 7
 
 
+def test_fine_tuning_on_a_prepared_corpus_ends_with_its_test_score(cli, corpus, run):
+    cli("prepare", *corpus, "--test", "a.en", "a.de", "--init", run, "--out", "prepared")
+    command = ["train", "--init", run, "--data", "prepared", "--out", "tuned", "--steps", 2]
+    cli(*command)
+    (scored,) = Run("tuned").records("test")
+    assert scored["bleu"] == cli("evaluate", "tuned", "--data", "prepared", "--json").json()["bleu"] > 80
+
+    write_lines("tuned/metrics.jsonl", map(json.dumps, Run("tuned").records()[:-1]))  # as if killed while scoring
+    cli(*command)
+    assert Run("tuned").records("test") == [scored] and "already finished" in cli(*command).err
+
+
+def test_output_is_compressed_if_its_name_says_so(cli, run):
+    write_lines("in.txt", [ENGLISH])
+    cli("translate", run, "--input", "in.txt", "--output", "out.gz")
+    assert gzip.decompress(Path("out.gz").read_bytes()).decode() == GERMAN + "\n"
+
+
 def test_sentences_inside_quotation_marks_are_all_translated(run):
     (translation,) = Translator.load(run).translate([f'"{ENGLISH} {ENGLISH} {ENGLISH}"'])
     assert translation.count("Ein") >= 3 and GERMAN in translation

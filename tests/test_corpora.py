@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 
 from transformer import datasets
+from transformer.columns import Layout
 from transformer.data import Subwords
-from transformer.formats import Layout
 from transformer.reading import File
 from transformer.run import Run
 from transformer.sources import read_pairs

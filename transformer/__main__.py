@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['settings_help', 'make_parser', 'main']
 
-# %% ../nbs/06a_cli.ipynb #7b020cda
+# %% ../nbs/06a_cli.ipynb #69250801
 import io
 import os
+import signal
 import sys
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Sequence
@@ -71,7 +72,7 @@ def _add_search(p: ArgumentParser) -> None:
     p.add_argument("--weights", help="best, last or average (default: the run's own choice)")
     p.add_argument("--device", default="auto", metavar="D", help="auto, cpu, cuda, cuda:1, ...")
 
-# %% ../nbs/06a_cli.ipynb #9723a3f1
+# %% ../nbs/06a_cli.ipynb #2e63cdd1
 def make_parser() -> ArgumentParser:
     parser = ArgumentParser("transformer", description="Train a Transformer on parallel text, and translate with it.")
     parser.add_argument("--version", action="version", version=__version__)
@@ -96,6 +97,7 @@ def make_parser() -> ArgumentParser:
     _add_settings(p)
     _add_corpus(p, "--train")
     p.add_argument("--out", required=True, metavar="DIR", help="a new folder")
+    p.add_argument("--init", metavar="RUN", help="use this run's vocabulary and settings, to fine-tune it")
     p.add_argument("--json", action="store_true", help="print one JSON object")
 
     p = command("translate", "translate text, line by line")
@@ -135,11 +137,12 @@ def make_parser() -> ArgumentParser:
     command("demo", "train quick on Multi30k, then score, translate and plot")
     return parser
 
-# %% ../nbs/06a_cli.ipynb #94dd9ece
+# %% ../nbs/06a_cli.ipynb #004262cc
 def main(argv: Sequence[str] | None = None) -> int:
     args = make_parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
+    terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary files are removed
     try:
         args.command(args)
         sys.stdout.flush()
@@ -151,6 +154,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+    finally:
+        signal.signal(signal.SIGTERM, terminate)
     return 0
 
 

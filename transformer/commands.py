@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['train', 'prepare', 'translate', 'evaluate', 'info', 'average', 'plot', 'demo']
 
-# %% ../nbs/06_commands.ipynb #13d97a23
+# %% ../nbs/06_commands.ipynb #9dac0177
 import json
 import sys
 from argparse import Namespace
@@ -16,14 +16,14 @@ from io import BufferedIOBase
 from pathlib import Path
 from typing import Any, TextIO, cast
 
+from .columns import Layout
 from .config import BUDGETS, Config, one_budget
 from .files import UserError, atomic, notice, protect
-from .formats import Layout
 from .presets import fine_tuning, preset, read_settings
-from .reading import MAX_CHARACTERS, File, Pair, read_blocks
+from .reading import COMPRESSORS, MAX_CHARACTERS, File, Pair, read_blocks
 from .sources import read_aligned, read_pairs
 
-# %% ../nbs/06_commands.ipynb #73a61f36
+# %% ../nbs/06_commands.ipynb #8e40d55f
 def _config(args: Namespace) -> Config:
     assignments: dict[str, Any] = {}
     for assignment in args.set:
@@ -34,7 +34,9 @@ def _config(args: Namespace) -> Config:
     named = {key: getattr(args, key, None) for key in ("src", "tgt", *BUDGETS, "save_every", "seed", "device")}
     changes = one_budget(read_settings(args.config) if args.config else {}) | one_budget(assignments)
     changes |= one_budget({key: value for key, value in named.items() if value is not None})
-    if getattr(args, "init", None) and not args.preset:
+    if getattr(args, "init", None) and args.preset:
+        return fine_tuning(preset(args.preset)).replace(**changes)
+    if getattr(args, "init", None):
         from transformer.run import Run
 
         resumed = Path(args.out, "run.json").exists()  # then the parent may be gone
@@ -43,12 +45,12 @@ def _config(args: Namespace) -> Config:
         return config.replace(**{"device": "auto"} | changes)
     return preset(args.preset or "quick", **changes)
 
-# %% ../nbs/06_commands.ipynb #779e1d6d
+# %% ../nbs/06_commands.ipynb #8a1c779e
 def train(args: Namespace) -> None:
     config = _config(args)
     from transformer import experiment
 
-    experiment.train(config, args.out, init=args.init, **_inputs(args))
+    experiment.train(config, args.out, **_inputs(args))
 
 
 def prepare(args: Namespace) -> None:
@@ -60,7 +62,7 @@ def prepare(args: Namespace) -> None:
 
 
 def _inputs(args: Namespace) -> dict[str, Any]:
-    return {key: getattr(args, key) for key in ("data", "train", "valid", "test", "encoding", "columns")}
+    return {key: getattr(args, key) for key in ("data", "train", "valid", "test", "encoding", "columns", "init")}
 
 
 @contextmanager
@@ -74,7 +76,8 @@ def _output(path: str | None, run: str, *inputs: str | Path) -> Iterator[TextIO]
         *Path(run).rglob("*.safetensors"),
         *(Path(run, name) for name in ("run.json", "vocab.json", "metrics.jsonl", "log.txt")),
     )
-    with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="\n") as file:
+    opener: Any = COMPRESSORS.get(Path(path).suffix.lower(), open)
+    with atomic(path) as partial, opener(partial, "wt", encoding="utf-8", newline="\n") as file:
         yield file
 
 
@@ -96,9 +99,7 @@ def translate(args: Namespace) -> None:
             return [json.dumps({"translations": [t._asdict() for t in best]}, ensure_ascii=False) for best in found]
 
         if args.beam is None and (args.n_best or 0) > translator.config.beam:
-            notice(
-                f"Widening the beam from {translator.config.beam} to {args.n_best}, which may change the best translation."
-            )
+            notice(f"Widening the beam to {args.n_best}, which may change the best translation.")
         answer([])  # refuse bad options now, without waiting for input
         for lines in blocks:
             for i, line in enumerate(lines):
@@ -110,7 +111,7 @@ def translate(args: Namespace) -> None:
     if refused:
         raise UserError(f"{refused} of {number} lines were too long to translate")
 
-# %% ../nbs/06_commands.ipynb #f68ae7fc
+# %% ../nbs/06_commands.ipynb #81706934
 def _test_pairs(args: Namespace, config: Config) -> list[Pair]:
     if args.test:
         return list(read_pairs(args.test, Layout(config.src, config.tgt, args.encoding, args.columns)))
@@ -132,7 +133,8 @@ def evaluate(args: Namespace) -> None:
 
         translator = Translator.load(args.run, args.weights, args.device, args.precision)
         pairs = _test_pairs(args, translator.config)
-        with _output(args.output, args.run, *sum(args.test or [], [])) if args.output else nullcontext() as output:
+        inputs = [path for group in args.test or [Path(args.data).glob("*")] for path in group]
+        with _output(args.output, args.run, *inputs) if args.output else nullcontext() as output:
             scores, translations = evaluation.evaluate(translator, pairs, args.beam, args.batch_size)
             if output:
                 output.write(evaluation.triples(pairs, translations))

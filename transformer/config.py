@@ -75,7 +75,7 @@ class ModelConfig(Settings):
             )
         return self
 
-# %% ../nbs/00b_config.ipynb #699eaee1
+# %% ../nbs/00b_config.ipynb #87ef1d4c
 _LANGUAGE = r"^[A-Za-z]{2,8}([-_][A-Za-z0-9]{2,8})*$"
 
 
@@ -115,6 +115,7 @@ class TrainConfig(Settings):
     precision: Literal["auto", "fp32", "bf16"] = _setting(
         "auto", "training arithmetic; auto: bf16 if the hardware has it"
     )
+    pieces: int = _setting(1, "cut each micro-batch into this many, to save memory; the update is the same", ge=1)
     log_every: int = _setting(10, "updates between records of the training loss", ge=1)
     valid_every: int | None = _setting(1500, "updates between validations; none: after each epoch", ge=1)
     patience: int | None = _setting(None, "stop after this many validations without a new best", ge=1)
@@ -164,12 +165,23 @@ def one_budget(changes: dict[str, Any]) -> dict[str, Any]:
     "If `changes` name a budget, clear the budgets that they do not name."
     return dict.fromkeys(BUDGETS) | changes if any(changes.get(budget) for budget in BUDGETS) else changes
 
-# %% ../nbs/00b_config.ipynb #7c1a1bac
+# %% ../nbs/00b_config.ipynb #8e395997
+_OTHER_NAMES = {
+    "en": "eng english englisch 英文 英语",
+    "de": "deu ger german deutsch 德文 德语",
+    "zh": "zho chi cmn cn yue chinese chinesisch 中文 汉语",
+    "ja": "jpn jp japanese 日本語",
+    "fr": "fra fre french français",
+    "es": "spa spanish español",
+    "ru": "rus russian русский",
+}
+_CODES = {name: code for code, names in _OTHER_NAMES.items() for name in names.split()}
+
+
 def language(code: str | None) -> str:
-    "The bare language of a code: `zh-CN`, `cmn` and `zho` are all `zh`."
+    "The bare language of a code or name: `zh-CN`, `cmn` and `Chinese` are all `zh`."
     bare = (code or "").lower().replace("_", "-").split("-")[0]
-    aliases = dict.fromkeys(["zho", "chi", "cmn", "cn", "chinese", "yue"], "zh") | {"jpn": "ja", "jp": "ja"}
-    return (aliases | {"eng": "en", "english": "en", "deu": "de", "ger": "de", "german": "de"}).get(bare, bare)
+    return _CODES.get(bare, bare)
 
 
 def unspaced(code: str | None) -> bool:

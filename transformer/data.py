@@ -114,7 +114,7 @@ class Subwords:
     def decode(self, ids: Iterable[int]) -> str:
         return squeeze(b"".join(self._spelling[i] for i in ids).decode(errors="replace"))
 
-# %% ../nbs/00_data.ipynb #01fff66f
+# %% ../nbs/00_data.ipynb #b71f9170
 @dataclass(frozen=True)
 class Sentences:
     "Many sentences in one flat array, each closed by `EOS`."
@@ -134,7 +134,7 @@ class Sentences:
     def pad(self, rows: np.ndarray) -> Tensor:
         start, end = self.offsets[rows, None], self.offsets[rows + 1, None]
         places = start + np.arange((end - start).max())  # (sentences, longest)
-        return torch.from_numpy(np.where(places < end, self.ids[np.minimum(places, end - 1)], PAD)).long()
+        return torch.from_numpy(np.where(places < end, self.ids[np.minimum(places, end - 1)], PAD).astype(np.int64))
 
 # %% ../nbs/00_data.ipynb #0497d29a
 class Batch(NamedTuple):

@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['train']
 
-# %% ../nbs/05c_experiment.ipynb #24dfce3f
+# %% ../nbs/05c_experiment.ipynb #ec2a115c
 import shlex
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from dataclasses import asdict
 from pathlib import Path
 
 import torch
@@ -29,7 +30,7 @@ from .translate import Translator
 from .validation import validate
 from .weights import load_weights, read_tensors, weights_sha256
 
-# %% ../nbs/05c_experiment.ipynb #e2508001
+# %% ../nbs/05c_experiment.ipynb #3f41a73c
 def train(
     config: Config,
     out: str | Path,
@@ -50,6 +51,7 @@ def train(
     run = Run(out) if (out / "run.json").exists() else None
     if run:
         run.check_same(config, {})
+        run.check_resumable()
     under_way = run if run and Progress.of(run).step else None  # such a run no longer needs its parent
     parent = _parent(init, config) if init and not under_way else None
 
@@ -78,12 +80,13 @@ def train(
             ranks.total(0)  # ...and waits until it has
             run = Run(out)
             _fit(run, model, corpus, watch, ranks)
-    if ranks.leads and corpus.test and (not inputs.dataset or DATASETS[inputs.dataset].ends_with_test):
-        scores, _ = evaluate(Translator.load(run, device=str(device)), corpus.test)
-        run.log(f"Test set, {scores.sentences:,} sentences, with {run.weights_path().name}:\n{scores}")
+            if ranks.leads and corpus.test and _ends_with_test(run):
+                scores, _ = evaluate(Translator.load(run, device=str(device)), corpus.test)
+                run.log(f"Test set, {scores.sentences:,} sentences, with {run.weights_path().name}:\n{scores}")
+                run.record({"kind": "test", "step": Progress.of(run).step, **asdict(scores)})
     return run
 
-# %% ../nbs/05c_experiment.ipynb #bd21ce6d
+# %% ../nbs/05c_experiment.ipynb #70eab23a
 def _parent(init: str | Path, config: Config) -> Run:
     parent = Run(init)
     for key in [*ModelConfig.model_fields, "vocab"]:
@@ -100,10 +103,16 @@ def _fine_tuning(run: Run) -> str:
     return f"transformer train --init {folder} {data} --out {out}"
 
 
+def _ends_with_test(run: Run) -> bool:
+    return bool(run.data["test_data"]) and (not run.data["dataset"] or DATASETS[run.data["dataset"]].ends_with_test)
+
+
 def _finished(run: Run, config: Config) -> bool:
     "Is there nothing left to do? If so, say how to go on."
     progress = Progress.of(run)
     if not (progress.stops(config) and progress.validated == progress.step):
+        return False
+    if _ends_with_test(run) and not any(record["step"] == progress.step for record in run.records("test")):
         return False
     if config.average and not run.path("average").exists():
         return False

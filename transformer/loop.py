@@ -66,17 +66,19 @@ class Progress:
     def stops(self, c: TrainConfig) -> bool:
         return self.spent(c) >= 1 or self.out_of_patience(c)
 
-# %% ../nbs/02d_loop.ipynb #d4dd4278
+# %% ../nbs/02d_loop.ipynb #1ff336fe
 @contextmanager
 def _deferred_interrupts() -> Iterator[list[int]]:
     received: list[int] = []
 
     def note(number: int, _frame: object) -> None:
-        if received:
+        if number == signal.SIGINT and number in received:  # schedulers often send SIGTERM twice
             raise KeyboardInterrupt
         received.append(number)
 
-    signals = [signal.SIGINT, signal.SIGTERM] if threading.current_thread() is threading.main_thread() else []
+    signals = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+    signals = [s for s in signals if s.name != "SIGHUP" or signal.getsignal(s) != signal.SIG_IGN]  # nohup stays deaf
+    signals = signals if threading.current_thread() is threading.main_thread() else []
     previous = {number: signal.signal(number, note) for number in signals}
     try:
         yield received
@@ -84,7 +86,7 @@ def _deferred_interrupts() -> Iterator[list[int]]:
         for number, handler in previous.items():
             signal.signal(number, handler)
 
-# %% ../nbs/02d_loop.ipynb #88fbd328
+# %% ../nbs/02d_loop.ipynb #5ff5720b
 _MAX_SKIPS = 5  # non-finite updates in a row
 _SAVE_SECONDS = 600  # the longest stretch without a save, however slow the updates are
 
@@ -110,7 +112,7 @@ class Trainer:
                 restore_optimizers(model, self.optimizers, read_tensors(run.path("last"), resume=True))
         if self.ranks.leads:
             run.rewind(self.progress.step or -1)
-        self._gradients = SharedUpdate(model, self.ranks)
+        self._gradients = SharedUpdate(model, self.ranks, run.config.pieces)
         self._started = time.monotonic() - self.progress.seconds
         self._saved_at = self._reported_at = self.progress.seconds
         self._skips = 0
@@ -123,6 +125,10 @@ class Trainer:
         with _deferred_interrupts() as signals, bar:
             if baseline and leads and not p.step:
                 self._validate(scheduled=False)
+            if leads and p.validated < p.step and self._validation_due():  # an interruption put it off
+                self._validate(scheduled=True)
+                self._save()
+            vars(p).update(self.ranks.follow(vars(p)))
             while not (p.step and p.stops(c)):
                 factor = rate_factor(c, p.step + 1, p.spent(c) if p.step else 0)
                 loss = self._step(next(updates), factor)
@@ -135,8 +141,6 @@ class Trainer:
                 if interrupted:
                     self.run.log(f"Interrupted, and saved at step {p.step}. The same command resumes.")
                     raise KeyboardInterrupt
-            if self._skips:
-                raise self._diverged()
             if leads and p.validated < p.step:
                 self._validate(scheduled=False)
                 self._save()
@@ -168,14 +172,17 @@ class Trainer:
             self._skips, p.loss_sum, p.loss_tokens = 0, p.loss_sum + loss * tokens, p.loss_tokens + tokens
         return loss
 
+    def _validation_due(self) -> bool:
+        c, p = self.config, self.progress
+        return p.step % c.valid_every == 0 if c.valid_every else p.position == 0
+
     def _housekeeping(self, factor: float, interrupted: bool) -> None:
         "Log, validate and save, each when it is due."
         c, p = self.config, self.progress
-        validate = p.step % c.valid_every == 0 if c.valid_every else p.position == 0
-        checkpoint = p.step % c.save_every == 0
+        validate, checkpoint = self._validation_due(), p.step % c.save_every == 0
         if p.step == 1 or p.step % c.log_every == 0 or validate or p.stops(c):
             self._record_training(factor)
-        if validate:
+        if validate and not interrupted:  # whoever interrupts may not wait long
             self._validate(scheduled=True)
         if validate or checkpoint or interrupted or p.seconds - self._saved_at > _SAVE_SECONDS:
             self._save(checkpoint)

@@ -172,7 +172,7 @@ def bleu_by_length(
     _legend(ax, ax.containers, list(systems))
     return fig
 
-# %% ../nbs/04_plots.ipynb #57bd241f
+# %% ../nbs/04_plots.ipynb #1881f2d0
 def save_plots(
     runs: Sequence[Run], folder: Path, sentence: str | None = None, extra: Mapping[str, Figure] | None = None
 ) -> list[Path]:
@@ -183,7 +183,7 @@ def save_plots(
         figures["positions"] = position_table(translator.model.src_embedding.positions)
         if sentence is None:  # the shortest of the validation samples, or its beginning
             samples = [sample["source"] for record in runs[0].records("valid")[-1:] for sample in record["samples"]]
-            sentence = min(samples, key=len)[:200].strip() if samples else None
+            sentence = min((text.strip()[:200] for text in samples if text.strip()), key=len, default=None)
             while sentence and len(translator.vocab.src.encode(sentence)) > min(
                 30, translator.config.max_positions - 1
             ):

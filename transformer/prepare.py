@@ -5,24 +5,26 @@
 # %% auto #0
 __all__ = ['Inputs', 'prepare', 'held_out_pairs']
 
-# %% ../nbs/05a_prepare.ipynb #f24ad058
+# %% ../nbs/05a_prepare.ipynb #3e6196e2
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from .cleaning import Cleaned, clean
+from .columns import Layout
 from .config import Config, language
 from .corpus import Corpus, write_corpus
 from .datasets import DATASETS, dataset_languages, load_dataset, stream_dataset
-from .files import UserError, notice
-from .formats import Layout
+from .files import UserError, named, notice
 from .reading import Pair
+from .run import Run
 from .sources import Source, read_pairs
 from .vocab import Vocab
 
-# %% ../nbs/05a_prepare.ipynb #295ab064
+# %% ../nbs/05a_prepare.ipynb #9e0eaf4e
 def _is_prepared(data: str | Path | None) -> bool:
     return data is not None and data not in DATASETS and Path(data).is_dir()
 
@@ -31,6 +33,15 @@ def _check_languages(folder: str | Path, corpus: Corpus, config: Config) -> None
     for asked, held in [(config.src, corpus.config.src), (config.tgt, corpus.config.tgt)]:
         if asked and language(asked) != language(held):
             raise UserError(f"{folder} was prepared for {corpus.config.src} to {corpus.config.tgt}, not for {asked}")
+
+
+@contextmanager
+def _scratch(**where: Any) -> Iterator[str]:
+    with TemporaryDirectory(ignore_cleanup_errors=True, **where) as folder:
+        try:
+            yield folder
+        except OSError as error:
+            raise named(error, error.filename or folder) from None
 
 
 @dataclass
@@ -72,7 +83,11 @@ class Inputs:
                 return read_pairs(given, Layout(config.src, config.tgt, self.encoding, self.columns, split == "train"))
             return stream_dataset(self.dataset, split, config.src, config.tgt) if self.dataset else None
 
-        return clean(pairs("train") or [], pairs("valid"), pairs("test"), config, spool)
+        cleaned = clean(pairs("train") or [], pairs("valid"), pairs("test"), config, spool)
+        if not self.dataset:
+            src, tgt = cleaned.first_pair
+            notice(f"The first pair reads {config.src}: {src[:60]!r}, {config.tgt}: {tgt[:60]!r}")
+        return cleaned
 
     @contextmanager
     def read(self, config: Config) -> Iterator[tuple[dict[str, str | None], Callable[[Vocab | None], Corpus]]]:
@@ -80,7 +95,7 @@ class Inputs:
         if self.prepared:
             yield self.prepared.fingerprints, self._as_prepared
             return
-        with TemporaryDirectory(ignore_cleanup_errors=True) as folder:  # mapped arrays outlive their files
+        with _scratch() as folder:  # mapped arrays outlive their files
             cleaned = self.clean(config, Path(folder, "spool"))
 
             def encode(vocab: Vocab | None) -> Corpus:
@@ -94,10 +109,10 @@ class Inputs:
         assert self.prepared
         ours = self.prepared.vocab
         if vocab and (vocab.src.symbols, vocab.tgt.symbols) != (ours.src.symbols, ours.tgt.symbols):
-            raise UserError(f"{self.data} has another vocabulary than the model; give the text itself, with --train")
+            raise UserError(f"{self.data} has another vocabulary than the model; prepare it with --init")
         return self.prepared
 
-# %% ../nbs/05a_prepare.ipynb #37558001
+# %% ../nbs/05a_prepare.ipynb #bb9f7b32
 def prepare(
     config: Config,
     out: str | Path,
@@ -108,8 +123,10 @@ def prepare(
     test: Source | None = None,
     encoding: str = "utf-8",
     columns: Sequence[str | int] | None = None,
+    init: str | Path | None = None,
 ) -> Corpus:
-    "Clean and encode a corpus into the new folder `out`."
+    "Clean and encode a corpus into the new folder `out`; for fine-tuning the run `init`, with that run's vocabulary."
+    vocab = Run(init).vocab() if init else None
     out, inputs = Path(out), Inputs(data, train, valid, test, encoding, columns)
     if inputs.prepared:
         raise UserError(f"{data} is prepared already")
@@ -117,9 +134,9 @@ def prepare(
         raise UserError(f"{out} exists and is not empty; choose a new folder")
     config, target = inputs.settle(config), out.resolve()
     beside = next(parent for parent in target.parents if parent.exists())
-    with TemporaryDirectory(prefix=f".{target.name}.", suffix=".partial", dir=beside) as scratch:
+    with _scratch(prefix=f".{target.name}.", suffix=".partial", dir=beside) as scratch:
         (folder := Path(scratch, "corpus")).mkdir()
-        write_corpus(inputs.clean(config, Path(scratch, "spool")), config, folder)
+        write_corpus(inputs.clean(config, Path(scratch, "spool")), config, folder, vocab)
         target.parent.mkdir(parents=True, exist_ok=True)
         folder.replace(target)
     return Corpus.open(target)

@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['Ranks', 'join_ranks', 'split', 'SharedUpdate']
 
-# %% ../nbs/02c_ranks.ipynb #74026f1f
+# %% ../nbs/02c_ranks.ipynb #e3be4d3f
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import TypeVar
+from inspect import signature
+from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
@@ -20,6 +21,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from .data import PAD, Batch
 from .files import UserError, notice
+from .kernels import out_of_memory
 from .model import Transformer
 from .train import accumulate, summed_loss
 
@@ -69,7 +71,7 @@ def join_ranks(device: torch.device) -> Iterator[tuple[Ranks, torch.device]]:
     finally:
         dist.destroy_process_group()
 
-# %% ../nbs/02c_ranks.ipynb #8870dda7
+# %% ../nbs/02c_ranks.ipynb #708d9ba5
 def split(batches: Sequence[Batch], pieces: int) -> list[Batch]:
     "Cut each micro-batch by its rows into at most `pieces`."
     return [Batch(*sides) for b in batches for sides in zip(b.src.chunk(pieces), b.tgt.chunk(pieces), strict=True)]
@@ -85,9 +87,15 @@ class _Loss(nn.Module):
 
 
 class SharedUpdate:
-    def __init__(self, model: Transformer, ranks: Ranks) -> None:
-        self.ranks, self.pieces = ranks, 1
-        self.loss = DistributedDataParallel(_Loss(model), broadcast_buffers=False) if ranks.size > 1 else _Loss(model)
+    def __init__(self, model: Transformer, ranks: Ranks, pieces: int = 1) -> None:
+        self.ranks, self.pieces = ranks, pieces
+        self.loss: nn.Module = _Loss(model)
+        if ranks.size > 1:  # our only buffers are constants; the option for not sending them differs between releases
+            option = {"forward_sync_buffers"} & {*signature(DistributedDataParallel).parameters} or {
+                "broadcast_buffers"
+            }
+            options: dict[str, Any] = dict.fromkeys(option, False)
+            self.loss = DistributedDataParallel(self.loss, **options)
 
     def __call__(self, model: Transformer, batches: Sequence[Batch], smoothing: float, dtype: torch.dtype) -> Tensor:
         size, tokens = self.ranks.size, sum(batch.tokens for batch in batches)
@@ -103,11 +111,15 @@ class SharedUpdate:
                 loss.backward()
                 return total.new_tensor(self.ranks.total((total + loss.detach()).item()) / size)
             except (RuntimeError, MemoryError) as error:
-                if not (isinstance(error, torch.OutOfMemoryError | MemoryError) or "allocate memory" in str(error)):
+                if not out_of_memory(error):
                     raise
-                if exchanging or self.pieces >= max(len(batch.src) for batch in mine):
+                if self.pieces >= max(len(batch.src) for batch in mine):
                     raise UserError(
-                        "out of memory. The last save is kept; use a smaller max_length or a larger device"
+                        "out of memory on a single pair. The last save is kept; resume on a larger device"
+                    ) from None
+                if exchanging:
+                    raise UserError(
+                        f"out of memory. Resume from the last save with --set pieces={2 * self.pieces}"
                     ) from None
             loss = None
             model.zero_grad()

@@ -43,9 +43,9 @@ def claim(folder: Path) -> Iterator[None]:
     with lock:
         yield
 
-# %% ../nbs/02b_run.ipynb #61411f7d
+# %% ../nbs/02b_run.ipynb #31f8cf82
 FREE_SETTINGS = {*BUDGETS, "device", "precision", "log_every", "valid_every", "save_every", "keep", "patience"}
-FREE_SETTINGS |= {"average", "beam", "alpha", "extra_length"}
+FREE_SETTINGS |= {"pieces", "average", "beam", "alpha", "extra_length"}
 WEIGHTS = ("best", "last", "average")
 Record = dict[str, Any]
 
@@ -87,6 +87,14 @@ class Run:
             if value != self.data.get(key):
                 raise UserError(f"{self.folder} was made with other {key.replace('_', ' ')}; {advice}")
 
+    def check_resumable(self) -> None:
+        "Refuse to start afresh over a run that has lost its last save. One unfinished first save does not count."
+        saves = {*self.checkpoints(), *(record["step"] for record in self.records("valid"))} - {0}
+        if not self.path("last").exists() and (len(saves) > 1 or self.path("average").exists()):
+            raise UserError(
+                f"{self.path('last')} is missing, so the run cannot resume; --init starts a new one from it"
+            )
+
     def reconfigure(self, config: Config) -> None:
         self.config, self.about["config"] = config, config.model_dump()
         write_json(self.folder / "run.json", self.about)
@@ -104,7 +112,7 @@ class Run:
             print(json.dumps(record), file=file)
 
     def records(self, kind: str | None = None) -> list[Record]:
-        "The records so far: all, or those of kind `train` or `valid`."
+        "The records so far: all, or those of kind `train`, `valid` or `test`."
         path = self.folder / "metrics.jsonl"
         if not path.exists():
             return []

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['sentences_of', 'parts_of', 'Translation', 'Translator']
 
-# %% ../nbs/03a_translate.ipynb #89d3b129
+# %% ../nbs/03a_translate.ipynb #4ebfd9ec
 import re
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, islice, pairwise
@@ -19,7 +19,7 @@ from .beam import Hypothesis, search
 from .config import Config, language, unspaced
 from .data import RESERVED, Sentences, cut, squeeze
 from .files import UserError, notice
-from .kernels import Precision, freeze, pick_device
+from .kernels import Precision, freeze, out_of_memory, pick_device
 from .model import Transformer
 from .reading import MAX_CHARACTERS
 from .run import Run
@@ -53,7 +53,7 @@ def parts_of(ids: list[int], limit: int, symbols: Sequence[str]) -> list[list[in
         start = end
     return [*parts, ids[start:]] if ids else []
 
-# %% ../nbs/03a_translate.ipynb #a69d8494
+# %% ../nbs/03a_translate.ipynb #eac2dc40
 class Translation(NamedTuple):
     text: str
     score: float  # log-probability, divided by the length penalty
@@ -122,9 +122,15 @@ class Translator:
         sentences = Sentences.of(sources)
         found: dict[int, list[Hypothesis]] = {}
         tokens = (16_000 if self.model.device.type == "cpu" else 64_000) // config.beam
-        for rows in cut(np.argsort(sentences.lengths, kind="stable"), sentences.lengths, tokens, batch_size):
-            src = sentences.pad(rows).to(self.model.device)
-            found.update(zip(rows.tolist(), search(self.model, src, config, n, self._blank), strict=True))
+        batches = cut(np.argsort(sentences.lengths, kind="stable"), sentences.lengths, tokens, batch_size)
+        while batches:
+            src = sentences.pad(rows := batches.pop()).to(self.model.device)
+            try:
+                found.update(zip(rows.tolist(), search(self.model, src, config, n, self._blank), strict=True))
+            except (RuntimeError, MemoryError) as error:
+                if not out_of_memory(error) or len(rows) == 1:
+                    raise
+                batches += np.array_split(rows, 2)
         if not all(found.values()):
             raise UserError("the model's scores are not finite: its weights are damaged, or its training diverged")
         return [found[row] for row in range(len(sources))]

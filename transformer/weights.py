@@ -6,7 +6,7 @@
 __all__ = ['Tensors', 'weights_of', 'save_weights', 'read_facts', 'read_tensors', 'load_weights', 'weights_sha256',
            'mean_weights']
 
-# %% ../nbs/01b_weights.ipynb #79026cfa
+# %% ../nbs/01b_weights.ipynb #5e38735a
 import json
 import zlib
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,6 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
