@@ -32,7 +32,7 @@ cat tok.en tok.de > tok.both
 subword-nmt learn-bpe --total-symbols -s 37000 --num-workers $CORES -i tok.both -o codes
 for l in en de; do subword-nmt apply-bpe -c codes --num-workers $CORES -i tok.$l -o bpe.$l; done
 """
-TRAIN = "transformer train --preset base --data prepared --out run --save-every 1 --set batch_tokens=100 accumulate=2"
+TRAIN = "transformer train --preset base --data prepared --out run --save-every 1 --set accumulate=2 batch_tokens=1000"
 
 
 def generate(count, folder):
@@ -96,7 +96,7 @@ def batching(folder):
 
 
 def time_to_first_update(folder):
-    "With small micro-batches, so that the figure is the start and not the update. Includes that update and its record."
+    "The time includes the first update, which is made small, since the paper's takes half a minute on a CPU."
     for name in ("start", "resume"):
         log = folder / "run/metrics.jsonl"
         seen = log.read_text().count("\n") if log.exists() else 0
