@@ -6,7 +6,7 @@
 __all__ = ['Tensors', 'weights_of', 'save_weights', 'read_facts', 'read_tensors', 'load_weights', 'weights_sha256',
            'mean_weights']
 
-# %% ../nbs/01b_weights.ipynb #5e38735a
+# %% ../nbs/01b_weights.ipynb #5f24bdb7
 import json
 import zlib
 from collections.abc import Iterator, Sequence
@@ -17,11 +17,11 @@ from typing import Any
 
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
-from torch import Tensor, nn
+from torch import Tensor, from_numpy, nn
 
 from .files import UserError, atomic, stored
 
-# %% ../nbs/01b_weights.ipynb #eff680d1
+# %% ../nbs/01b_weights.ipynb #4aecf244
 Tensors = dict[str, Tensor]
 _RESUME = "resume/"
 
@@ -43,7 +43,8 @@ def save_weights(path: Path, weights: Tensors, facts: dict[str, Any], resume: Te
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Any]:
-    with stored(path, SafetensorError), safe_open(path, "pt") as file:
+    # The numpy reader opens the file once. torch's opens it twice, and a trainer may replace it in between.
+    with stored(path, SafetensorError), safe_open(path, "numpy") as file:
         yield file
 
 
@@ -57,7 +58,7 @@ def read_tensors(path: Path, resume: bool = False) -> Tensors:
     "The weights in a file, or else its `resume` tensors."
     with _opened(path) as file:
         checksums = json.loads(file.metadata()["crc32"])
-        tensors = {name: file.get_tensor(name) for name in checksums if name.startswith(_RESUME) == resume}
+        tensors = {name: from_numpy(file.get_tensor(name)) for name in checksums if name.startswith(_RESUME) == resume}
         if any(zlib.crc32(tensor.numpy().data) != checksums[name] for name, tensor in tensors.items()):
             raise ValueError("a checksum is wrong")
         return {name.removeprefix(_RESUME): tensor for name, tensor in tensors.items()}
