@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Corpus', 'write_corpus']
 
-# %% ../nbs/00k_corpus.ipynb #26703ba3
+# %% ../nbs/00k_corpus.ipynb #8b0f5c9b
 import zlib
 from array import array
 from collections import Counter
@@ -16,6 +16,7 @@ from typing import Any, Self
 
 import numpy as np
 from joblib import Parallel, cpu_count, delayed
+from joblib.externals.loky import get_reusable_executor
 
 from .cleaning import Cleaned, Shard
 from .config import DataConfig
@@ -66,7 +67,7 @@ class Corpus:
             f"Validation: {len(self.valid):,} pairs. Vocabulary: {symbols}. Tokens a sentence: {lengths}."
         )
 
-# %% ../nbs/00k_corpus.ipynb #fcc87d02
+# %% ../nbs/00k_corpus.ipynb #adebd288
 def _encode(shard: Shard, number: int, vocab: Vocab, c: DataConfig, folder: Path, dtype: str) -> Counter[str]:
     "Write one shard's part of each array, and count the pairs that it drops."
     dropped, arrays = Counter[str](), {name: array("i") for name in _ARRAYS}
@@ -124,6 +125,8 @@ def write_corpus(
     counts: Counter[str] = sum(
         _each(shards, lambda shard, number: _encode(shard, number, known, c, folder, dtype)), Counter()
     )
+    if len(shards) > 1:  # idle workers would hold their memory, and delay a parent process's exit, for minutes
+        get_reusable_executor(reuse=True).shutdown()
     checksums = {name: _join(name, len(shards), folder) for name in _ARRAYS}
 
     dropped = cleaned.dropped | {reason: counts[reason] for reason in ("too_long", "length_ratio")}
