@@ -21,7 +21,9 @@ setup(
     python_requires=f">={settings['min_python']}",
     packages=[settings["lib_path"]],
     install_requires=settings["requirements"].split(),
-    extras_require={extra: settings[f"{extra}_requirements"].split() for extra in ("dev", "xlsx", "parquet")},
+    extras_require={
+        extra: settings[f"{extra}_requirements"].split() for extra in ("dev", "xlsx", "parquet", "ctranslate2")
+    },
     entry_points={
         "console_scripts": settings["console_scripts"].split(),
         "nbdev": [f"{settings['lib_name']}={settings['lib_path']}._modidx:d"],

@@ -72,7 +72,7 @@ def _add_search(p: ArgumentParser) -> None:
     p.add_argument("--weights", help="best, last or average (default: the run's own choice)")
     p.add_argument("--device", default="auto", metavar="D", help="auto, cpu, cuda, cuda:1, ...")
 
-# %% ../nbs/06a_cli.ipynb #2e63cdd1
+# %% ../nbs/06a_cli.ipynb #21663508
 def make_parser() -> ArgumentParser:
     parser = ArgumentParser("transformer", description="Train a Transformer on parallel text, and translate with it.")
     parser.add_argument("--version", action="version", version=__version__)
@@ -127,6 +127,13 @@ def make_parser() -> ArgumentParser:
     p = command("average", "average the last checkpoints of a run")
     p.add_argument("run", metavar="RUN")
     p.add_argument("--last", type=int, metavar="N", help="how many (default: the run's `average`, or else its `keep`)")
+
+    p = command("export", "write a run in the format of another toolkit")
+    p.add_argument("run", metavar="RUN")
+    p.add_argument("--format", required=True, choices=["ctranslate2"])
+    p.add_argument("--out", required=True, metavar="DIR", help="a new folder")
+    p.add_argument("--precision", default="fp32", choices=["fp32", "int8"], help="of the matrices (default: fp32)")
+    p.add_argument("--weights", help="best, last or average (default: the run's own choice)")
 
     p = command("plot", "draw curves, attention and positions; with a test set, BLEU by length too")
     p.add_argument("runs", nargs="+", metavar="RUN", help="several runs are overlaid")
