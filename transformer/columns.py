@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['Rows', 'MALFORMED', 'Layout', 'unclear', 'filled', 'table_pairs', 'record_pairs']
 
-# %% ../nbs/00d_columns.ipynb #8cd5ea0b
+# %% ../nbs/00d_columns.ipynb #a3d679df
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -16,7 +17,7 @@ from .config import language
 from .files import UserError, notice
 from .reading import Pair
 
-# %% ../nbs/00d_columns.ipynb #9f31b3df
+# %% ../nbs/00d_columns.ipynb #f7189f61
 _ROLES = [("source", "target"), ("src", "tgt"), ("src", "trg"), ("input", "output"), ("source", "translation")]
 _LABELS = {*chain(*_ROLES), "id", "ref", "reference", "text", "sentence", "en", "de", "zh"}
 
@@ -67,9 +68,11 @@ class Layout:
 
 def unclear(place: str, names: Sequence[str]) -> UserError:
     shown = ", ".join(repr(name[:20]) for name in names[:12])
+    if len(names) < 2:
+        return UserError(f"{place}: there is only {shown or 'an empty record'}, but a pair needs a source and a target")
     return UserError(f"{place}: which of {shown} are the source and the target? Say so with --columns SRC,TGT")
 
-# %% ../nbs/00d_columns.ipynb #30eaa531
+# %% ../nbs/00d_columns.ipynb #b6d5e8eb
 Rows = Iterable[tuple[int, list[str]]]  # each with its line number
 MALFORMED: Pair = (" ", "")  # stands in for such a row, and is recognised by its identity
 
@@ -95,7 +98,8 @@ def _columns(head: list[tuple[int, list[str]]], name: str, layout: Layout, extra
         return 0, *layout.numbers
     used = sorted({i for _, cells in head for i in filled(cells)})
     if len(used) < 2 and len(first) < 2:
-        raise UserError(f"{name}, line {number}: no tab or other separator; give one table or two aligned files")
+        advice = "give two aligned files, or one table (named .csv, if it has commas or semicolons)"
+        raise UserError(f"{name}, line {number}: no tab or other separator; {advice}")
     src, tgt = used[:2] if len(used) > 1 else (0, 1)
     wordless = [
         all(_KEY.fullmatch("".join(cells[i : i + 1]).strip()) for _, cells in head[1:] or head) for i in (src, tgt)
@@ -105,21 +109,31 @@ def _columns(head: list[tuple[int, list[str]]], name: str, layout: Layout, extra
     return 0, src, tgt
 
 
+def _fits(cells: list[str], width: int, padded: int, last: int) -> bool:
+    "Is this a sound row of a table whose rows end at `width`, or all at `padded`, and whose later side is at `last`?"
+    if len(cells) <= last or "".join(cells[width:]).strip():
+        return False
+    # A spare blank cell is a separator typed at the end, unless a stray one may have pushed text into the last column.
+    return len(cells) <= padded or last == width - 1 or not cells[width - 1].strip()
+
+
 def table_pairs(rows: Rows, name: str, layout: Layout, extras: bool = False) -> Iterator[Pair]:
     rows = (row for row in rows if "".join(row[1]).strip())
     if not (head := list(islice(rows, 20))):
         return
     skip, src, tgt = _columns(head, name, layout, extras)
-    width = len(next((cells for _, cells in head if len(filled(cells)) > 1), head[0][1]))
+    widths = Counter(len(cells) for _, cells in head[skip:] if len(filled(cells)) > 1)
+    width = len(head[skip - 1][1]) if skip else max(widths, key=widths.__getitem__, default=len(head[0][1]))
+    padded = max(width, min(widths, default=0))
     if max(src, tgt) >= max(len(cells) for _, cells in head):
         raise UserError(f"{name} has no column {max(src, tgt) + 1}; check --columns")
     problems, number = [], 0
     for number, cells in chain(head[skip:], rows):
-        if len(cells) == width or (len(cells) > max(src, tgt) and not "".join(cells[width:]).strip()):
+        if len(cells) == width or _fits(cells, width, padded, max(src, tgt)):
             yield "".join(cells[src : src + 1]), "".join(cells[tgt : tgt + 1])
             continue
         cause = "a separator inside a sentence" if len(cells) > width else "no tab or other separator between the sides"
-        problems.append(f"{name}, line {number}: {len(cells)} columns where the first row has {width} ({cause})")
+        problems.append(f"{name}, line {number}: {len(cells)} columns where the table has {width} ({cause})")
         if not layout.skip_malformed or len(problems) > 100 + number // 1000:
             raise UserError(problems[0])
         yield MALFORMED
@@ -128,7 +142,7 @@ def table_pairs(rows: Rows, name: str, layout: Layout, extras: bool = False) -> 
     for problem in problems[:10]:
         notice(f"{problem}; dropped.")
 
-# %% ../nbs/00d_columns.ipynb #cb900e82
+# %% ../nbs/00d_columns.ipynb #3b47f1e0
 def record_pairs(records: Iterable[tuple[int, Any]], name: str, layout: Layout) -> Iterator[Pair]:
     keys: list[str] = []
     for number, record in records:
@@ -148,4 +162,5 @@ def record_pairs(records: Iterable[tuple[int, Any]], name: str, layout: Layout) 
             isinstance(record, tuple | list) and len(record) == 2 and all(isinstance(s, str | None) for s in record)
         ):
             raise UserError(f"{name} {number}: not a pair of strings: {record!r:.80}")
-        yield record[0] or "", record[1] or ""
+        src, tgt = ((side or "").encode(errors="replace").decode() for side in record)  # JSON can hold half an emoji
+        yield src, tgt

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['DOWNLOADS', 'DATASETS', 'Unavailable', 'fetch', 'Dataset', 'dataset_languages', 'stream_dataset', 'load_dataset']
 
-# %% ../nbs/00i_datasets.ipynb #263f3602
+# %% ../nbs/00i_datasets.ipynb #6d1d4584
 import os
 import zipfile
 import zlib
@@ -17,7 +17,7 @@ from typing import NamedTuple
 from filelock import FileLock
 from tqdm import tqdm
 
-from .columns import Layout
+from .columns import MALFORMED, Layout
 from .config import language
 from .files import UserError, notice
 from .reading import Pair
@@ -124,7 +124,7 @@ DOWNLOADS: dict[str, tuple[str, str | None]] = {  # name in the data folder: add
     **{f"{folder}/{url.rpartition('/')[2]}": (url, checksum) for url, (folder, checksum) in _OTHERS.items()},
 }
 
-# %% ../nbs/00i_datasets.ipynb #b0ee152f
+# %% ../nbs/00i_datasets.ipynb #23322995
 _MULTI30K_SPLITS = {
     "train": "train",
     "valid": "val",
@@ -165,7 +165,9 @@ def _whole(name: str, one_in: int, split: str, src: str, tgt: str) -> Iterator[P
         held = {0: "valid", 1: "test"} if english.strip() and other.strip() else {}
         return held.get(zlib.crc32(english.strip().encode()) % one_in, "train")
 
-    return (pair if src == "en" else (pair[1], pair[0]) for pair in pairs if split_of(*pair) == split)
+    return (
+        pair if src == "en" or pair is MALFORMED else (pair[1], pair[0]) for pair in pairs if split_of(*pair) == split
+    )
 
 
 class Dataset(NamedTuple):

@@ -6,11 +6,12 @@
 __all__ = ['MAX_JSON_CHARACTERS', 'READERS', 'read_tsv', 'read_csv', 'read_xlsx', 'read_jsonl', 'read_json', 'read_parquet',
            'read_tmx', 'read_side']
 
-# %% ../nbs/00e_formats.ipynb #d66a5654
+# %% ../nbs/00e_formats.ipynb #3b230f12
 import csv
 import json
+import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from html.parser import HTMLParser
 from importlib import import_module
@@ -23,33 +24,74 @@ from .config import language
 from .files import UserError, notice
 from .reading import MAX_CHARACTERS, File, Pair, decoded
 
-# %% ../nbs/00e_formats.ipynb #3541a64b
+# %% ../nbs/00e_formats.ipynb #3876fbfe
+_QUOTED = re.compile(r'"[^"]*(""[^"]*)+"')  # as a spreadsheet writes a cell that holds a quotation mark
+
+
+def _tabbed(lines: Iterable[str], file: File) -> Rows:
+    told = False
+    for number, line in enumerate(lines, 1):
+        cells = line.split("\t")
+        if not told and '""' in line and (told := any(map(_QUOTED.fullmatch, cells))):
+            advice = "If a spreadsheet doubled these, name the file .csv."
+            notice(f"{file}, line {number}: quotation marks are read as text. {advice}")
+        yield number, cells
+
+
 def read_tsv(file: File, layout: Layout) -> Iterator[Pair]:
     "Tab-separated text. A quotation mark is just text, unless even the header is quoted."
-    first = next(file.lines(layout.encoding), "") if file.path.is_file() else ""
+    lines = file.lines(layout.encoding)
+    first = next(lines, "")
     if first.startswith('"') and layout.find([cell.strip('"') for cell in first.split("\t")]):
-        return read_csv(file, layout)
-    rows = enumerate((line.split("\t") for line in file.lines(layout.encoding)), 1)
-    return table_pairs(rows, str(file), layout, extras=True)
+        return table_pairs(_quoted(chain([first], lines), file), str(file), layout)
+    return table_pairs(_tabbed(chain([first], lines), file), str(file), layout, extras=True)
+
+
+def _split(head: list[str], mark: str) -> tuple[int, bool, int]:
+    "With `mark` as the separator: how many rows agree on a width, whether the first is well quoted, and that width."
+    widths, sound = Counter[int](), False
+    with suppress(csv.Error):
+        widths.update(len(row) for row in csv.reader(head, delimiter=mark, skipinitialspace=True) if len(row) > 1)
+        sound = bool(next(csv.reader(head, delimiter=mark, skipinitialspace=True, strict=True), None))
+    width, count = (widths.most_common(1) or [(0, 0)])[0]
+    return count, sound, width
+
+
+def _swallowed(row: list[str], mark: str, width: int) -> bool:
+    "Is this really several rows, joined by two stray quotation marks? Then each of its lines has a whole row's cells."
+    if len(broken := [cell for cell in row if "\n" in cell]) != 1:
+        return False
+    lines = [line for line in mark.join(cell if "\n" in cell else "x" for cell in row).split("\n") if line]
+    prose = len(lines) == 2 and (f"{mark} " in broken[0] or f"{mark}\n" in broken[0])  # "Dear Tom,\nthanks"
+    return len(lines) > 1 and not prose and all(line.count(mark) == width - 1 for line in lines)
+
+
+def _quoted(text: Iterable[str], file: File) -> Rows:
+    lines = (line.replace("\r", " ") + "\n" for line in text)  # to `csv`, a carriage return would end the row
+    head, marks, start = list(islice(lines, 200)), "\t;,|", 1
+    if head and (declared := re.fullmatch(r"sep=([\t;,|])\n", head[0])):  # Excel's way to name the separator
+        head[0], marks = "\n", declared[1]
+    mark = max(marks, key=lambda mark: _split(head, mark)[:2])
+    reader, width = (
+        csv.reader(chain(head, lines), delimiter=mark, skipinitialspace=True, strict=True),
+        _split(head, mark)[2],
+    )
+    try:
+        for row in reader:
+            if reader.line_num > start and _swallowed(row, mark, width):
+                raise UserError(
+                    f"{file}, line {start}: a quotation mark is not closed until line {reader.line_num}, which joins "
+                    "those rows; quote the cell and double its own marks, or if it is one cell, remove its line breaks"
+                )
+            yield start, row
+            start = reader.line_num + 1
+    except csv.Error as error:
+        raise UserError(f"{file}, line {start}: not valid CSV; check its quotation marks ({error})") from None
 
 
 def read_csv(file: File, layout: Layout) -> Iterator[Pair]:
     "Quoted text, separated by whichever usual mark splits its first rows most evenly."
-    lines = (line + "\n" for line in file.lines(layout.encoding))
-    head = list(islice(lines, 200))
-
-    def evenness(mark: str) -> int:
-        widths = Counter[int]()
-        with suppress(csv.Error):
-            for row in csv.reader(head, delimiter=mark, skipinitialspace=True):
-                widths[len(row)] += len(row) > 1
-        return max(widths.values(), default=0)
-
-    reader = csv.reader(chain(head, lines), delimiter=max("\t;,|", key=evenness), skipinitialspace=True, strict=True)
-    try:
-        yield from table_pairs(((reader.line_num, row) for row in reader), str(file), layout)
-    except csv.Error as error:
-        raise UserError(f"{file}, line {reader.line_num}: not valid CSV; check its quotation marks ({error})") from None
+    return table_pairs(_quoted(file.lines(layout.encoding), file), str(file), layout)
 
 
 def _optional(module: str, file: File) -> Any:
@@ -85,13 +127,13 @@ def read_xlsx(file: File, layout: Layout) -> Iterator[Pair]:
             raise UserError(f"{file} has tables on several sheets ({', '.join(s.title for s in sheets)}); keep one")
         if skipped := [s.title for s in tables if s not in sheets]:
             notice(f"{file}: not reading {', '.join(skipped)}, where no header names the source and the target.")
-        for sheet in sheets:
-            width = max(len(cells) for _, cells in islice(rows(sheet), 50))  # blank cells at the end are not stored
-            yield from table_pairs(
-                ((n, cells + [""] * (width - len(cells))) for n, cells in rows(sheet)), str(file), layout
-            )
+        if not sheets:
+            raise UserError(f"{file} has no sheet with two columns of text in its first 50 rows")
+        # Blank cells at the end are not stored, and a note beside the table cannot shift its columns.
+        width = max(len(cells) for _, cells in islice(rows(sheets[0]), 50))
+        yield from table_pairs(((n, (cells + [""] * width)[:width]) for n, cells in rows(sheets[0])), str(file), layout)
 
-# %% ../nbs/00e_formats.ipynb #76820493
+# %% ../nbs/00e_formats.ipynb #7f4772ce
 MAX_JSON_CHARACTERS = 200_000_000  # a JSON file is read whole; the other formats stream
 
 
@@ -99,7 +141,13 @@ def _json(text: str, file: File, line: int = 1) -> Any:
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
-        raise UserError(f"{file}, line {line + error.lineno - 1}: not valid JSON ({error.msg})") from None
+        advice = (
+            "; JSON Lines has one record on each line, so name this file .json"
+            if line == 1 and text.strip() in ("[", "{")
+            else ""
+        )
+        advice = advice if file.plain.suffix != ".json" else ""
+        raise UserError(f"{file}, line {line + error.lineno - 1}: not valid JSON ({error.msg}){advice}") from None
     except RecursionError:
         raise UserError(f"{file}, line {line}: nested too deeply") from None
 
@@ -110,7 +158,7 @@ def read_jsonl(file: File, layout: Layout) -> Iterator[Pair]:
 
 
 def read_json(file: File, layout: Layout) -> Iterator[Pair]:
-    "A list of records, perhaps under one key; a list for each column; or JSON Lines under this suffix."
+    "A list of records, perhaps under one key; a column under each key; or JSON Lines under this suffix."
     text = ""
     with file.open() as stream:
         for part in decoded(stream, str(file), layout.encoding):
@@ -119,7 +167,10 @@ def read_json(file: File, layout: Layout) -> Iterator[Pair]:
                 return read_jsonl(file, layout)
             if len(text) > MAX_JSON_CHARACTERS:
                 raise UserError(f"{file} is past the limit of {MAX_JSON_CHARACTERS:,} characters; use JSON Lines")
-    content = _json(text, file)
+    content = _json(text, file) if text.strip() else []
+    if isinstance(content, dict) and all(isinstance(c, dict) and "".join(c).isdecimal() for c in content.values()):
+        rows = dict.fromkeys(chain(*content.values()))  # pandas keys each column by row number
+        content = [{name: column.get(row) for name, column in content.items()} for row in rows]
     if isinstance(content, dict):
         lists = {key: value for key, value in content.items() if isinstance(value, list)}
         if len({len(values) for values in lists.values()}) > 1:

@@ -68,9 +68,23 @@ def read_blocks(
             raise UserError(f"{name}, line 1: lines end in a bare carriage return; save it with LF or CRLF line ends")
         yield [rest]
 
-# %% ../nbs/00c_reading.ipynb #2ac82bbe
+# %% ../nbs/00c_reading.ipynb #4604ee17
 MAX_MEMBERS, MAX_ARCHIVE_BYTES = 10_000, 16 << 30  # what an archive may hold, once unpacked
 COMPRESSORS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_ARCHIVES = ".zip", ".tar", ".tgz", ".tbz2", ".txz"
+_NOT_TEXT = {  # suffix: what such a file is, and what to do
+    **dict.fromkeys(_ARCHIVES, "is an archive; name the file inside it, as ARCHIVE::MEMBER"),
+    **dict.fromkeys(
+        [".7z", ".rar", ".zst"], "is packed in a way that is not read; unpack it, or use zip, tar, gz, bz2 or xz"
+    ),
+    **dict.fromkeys(
+        [".xls", ".xlsb", ".xlsm", ".ods", ".numbers"],
+        "is a kind of spreadsheet that is not read; save it as .xlsx or .csv",
+    ),
+    **dict.fromkeys(
+        [".xlsx", ".parquet", ".docx", ".odt", ".pdf"], "is not plain text; save its sentences as text, one a line"
+    ),
+}
 _UNREADABLE = OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, NotImplementedError
 
 
@@ -95,7 +109,13 @@ class File:
 
     @property
     def is_archive(self) -> bool:
-        return not self.member and self.plain.suffix in (".zip", ".tar", ".tgz", ".tbz2", ".txz")
+        return not self.member and self.plain.suffix in _ARCHIVES
+
+    def check_text(self) -> None:
+        "Refuse a file whose suffix says that no encoding will make it text."
+        if cause := _NOT_TEXT.get(self.plain.suffix):
+            nested = self.member and self.plain.suffix in _ARCHIVES
+            raise UserError(f"{self} {'is an archive inside another; unpack the outer one' if nested else cause}")
 
     def members(self) -> list["File"]:
         with self._named(), ExitStack() as stack:
@@ -117,6 +137,7 @@ class File:
             yield stream
 
     def blocks(self, encoding: str = "utf-8", limit: int = MAX_CHARACTERS) -> Iterator[list[str]]:
+        self.check_text()
         with self.open() as stream:
             yield from read_blocks(stream, str(self), encoding, limit)
 

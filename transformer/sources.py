@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['Source', 'read_aligned', 'read_pairs']
 
-# %% ../nbs/00f_sources.ipynb #8ace3cb2
+# %% ../nbs/00f_sources.ipynb #5d8eb9f8
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice, repeat, zip_longest
 from pathlib import Path
 from typing import Any
@@ -64,7 +64,7 @@ def _inside(archive: File, layout: Layout) -> list[File]:
     shown = ", ".join(member.member for member in members[:12]) or "nothing"
     raise UserError(f"{archive} holds {shown}; name the one or two to read, as {archive}::MEMBER")
 
-# %% ../nbs/00f_sources.ipynb #9ca261b3
+# %% ../nbs/00f_sources.ipynb #ac2683dc
 def _corpora(names: Sequence[str | Path], layout: Layout) -> Iterator[list[File]]:
     files = [File.at(name) for name in names]
     for file in files:
@@ -79,6 +79,7 @@ def _corpora(names: Sequence[str | Path], layout: Layout) -> Iterator[list[File]
         elif files and not files[0].is_archive and files[0].plain.suffix not in READERS:
             yield [file, files.pop(0)]
         else:
+            file.check_text()
             raise UserError(f"{file} has no partner: aligned files come in twos, the source first")
 
 
@@ -116,6 +117,12 @@ Source = str | Path | Iterable[Any]
 def read_pairs(source: Source, layout: Layout | None = None) -> Iterator[Pair]:
     "The pairs of a file, a list of files, a list of lists of `Path`s, or an iterable of pairs or records."
     layout, items = layout or Layout(), iter([source] if isinstance(source, str | Path) else source)
+    if isinstance(source, Mapping) or hasattr(
+        source, "iloc"
+    ):  # these would yield their keys, which look like file names
+        raise UserError(
+            f"a {type(source).__name__} is not a sequence of pairs; give one split of a dataset, or a table's rows"
+        )
     for first in items:
         if isinstance(first, str | Path):
             groups = [[first, *items]]
