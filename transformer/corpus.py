@@ -5,18 +5,20 @@
 # %% auto #0
 __all__ = ['Corpus', 'write_corpus']
 
-# %% ../nbs/00k_corpus.ipynb #8b0f5c9b
+# %% ../nbs/00k_corpus.ipynb #6a6ff1ef
 import zlib
 from array import array
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from joblib import Parallel, cpu_count, delayed
-from joblib.externals.loky import get_reusable_executor
+from joblib import cpu_count
+from joblib.externals.loky import ProcessPoolExecutor
 
 from .cleaning import Cleaned, Shard
 from .config import DataConfig
@@ -67,7 +69,7 @@ class Corpus:
             f"Validation: {len(self.valid):,} pairs. Vocabulary: {symbols}. Tokens a sentence: {lengths}."
         )
 
-# %% ../nbs/00k_corpus.ipynb #adebd288
+# %% ../nbs/00k_corpus.ipynb #7e2ed10a
 def _encode(shard: Shard, number: int, vocab: Vocab, c: DataConfig, folder: Path, dtype: str) -> Counter[str]:
     "Write one shard's part of each array, and count the pairs that it drops."
     dropped, arrays = Counter[str](), {name: array("i") for name in _ARRAYS}
@@ -110,8 +112,18 @@ def _join(name: str, count: int, folder: Path) -> int:
     return checksum
 
 
-def _each(shards: Sequence[Shard], work: Callable[[Shard, int], Any]) -> list[Any]:
-    return Parallel(len(shards), max_nbytes=None)(delayed(work)(shard, number) for number, shard in enumerate(shards))
+@contextmanager
+def _workers(count: int) -> Iterator[Callable[..., Iterator[Any]]]:
+    "A `map` that runs in `count` processes, which end with the block."
+    if count == 1:
+        yield map
+        return
+    with ProcessPoolExecutor(count) as pool:
+        try:
+            yield pool.map
+        except BaseException:  # do not wait minutes for work that no one wants
+            pool.shutdown(kill_workers=True)
+            raise
 
 
 def write_corpus(
@@ -119,14 +131,12 @@ def write_corpus(
 ) -> None:
     "Encode `cleaned` into the empty `folder`, learning a vocabulary unless one is given."
     shards = cleaned.shards(workers or min(cpu_count(), 8, 1 + len(cleaned.train.keep) // 100_000))
-    known = vocab or Vocab.from_counts(_each(shards, lambda shard, _: count_words(shard)), c)
-    known.save(folder / "vocab.json")
-    dtype = "<u2" if max(*known.sizes, c.max_length + 1) < 2**16 else "<i4"
-    counts: Counter[str] = sum(
-        _each(shards, lambda shard, number: _encode(shard, number, known, c, folder, dtype)), Counter()
-    )
-    if len(shards) > 1:  # idle workers would hold their memory, and delay a parent process's exit, for minutes
-        get_reusable_executor(reuse=True).shutdown()
+    with _workers(len(shards)) as each:
+        known = vocab or Vocab.from_counts(list(each(count_words, shards)), c)
+        known.save(folder / "vocab.json")
+        dtype = "<u2" if max(*known.sizes, c.max_length + 1) < 2**16 else "<i4"
+        encode = partial(_encode, vocab=known, c=c, folder=folder, dtype=dtype)
+        counts: Counter[str] = sum(each(encode, shards, range(len(shards))), Counter())
     checksums = {name: _join(name, len(shards), folder) for name in _ARRAYS}
 
     dropped = cleaned.dropped | {reason: counts[reason] for reason in ("too_long", "length_ratio")}
@@ -152,7 +162,5 @@ def write_corpus(
         "dtype": dtype,
         "crc32": checksums,
     }
-    write_json(
-        folder / "prepared.json",
-        about | {"fingerprints": cleaned.fingerprints, "valid": cleaned.valid, "test": cleaned.test},
-    )
+    text = {"fingerprints": cleaned.fingerprints, "valid": cleaned.valid, "test": cleaned.test}
+    write_json(folder / "prepared.json", about | text, sealed=True)

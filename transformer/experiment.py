@@ -30,7 +30,7 @@ from .translate import Translator
 from .validation import validate
 from .weights import load_weights, read_tensors, weights_sha256
 
-# %% ../nbs/05c_experiment.ipynb #3f41a73c
+# %% ../nbs/05c_experiment.ipynb #b0120d70
 def train(
     config: Config,
     out: str | Path,
@@ -50,9 +50,10 @@ def train(
     config = inputs.settle(config)
     run = Run(out) if (out / "run.json").exists() else None
     if run:
-        run.check_same(config, {})
+        run.check_settings(config)
         run.check_resumable()
-    under_way = run if run and Progress.of(run).step else None  # such a run no longer needs its parent
+    progress = Progress.of(run) if run else Progress()
+    under_way = run if progress.step else None  # such a run no longer needs its parent
     parent = _parent(init, config) if init and not under_way else None
 
     with join_ranks(pick_device(config.device)) as (ranks, device):
@@ -63,8 +64,8 @@ def train(
             if under_way and init and not under_way.data["starting_weights"]:
                 raise UserError(f"{out} was not started from another run; fine-tune into a new folder")
             if run:
-                run.check_same(config, facts)
-                if _finished(run, config):
+                run.check_data(facts)
+                if _finished(run, progress, config):
                     return run
             known = under_way or parent
             corpus = encode(known.vocab() if known else None)
@@ -79,14 +80,14 @@ def train(
                 _begin(out, config, facts, inputs.dataset, corpus)
             ranks.total(0)  # ...and waits until it has
             run = Run(out)
-            _fit(run, model, corpus, watch, ranks)
+            step = _fit(run, model, corpus, watch, ranks)
             if ranks.leads and corpus.test and _ends_with_test(run):
                 scores, _ = evaluate(Translator.load(run, device=str(device)), corpus.test)
                 run.log(f"Test set, {scores.sentences:,} sentences, with {run.weights_path().name}:\n{scores}")
-                run.record({"kind": "test", "step": Progress.of(run).step, **asdict(scores)})
+                run.record({"kind": "test", "step": step, **asdict(scores)})
     return run
 
-# %% ../nbs/05c_experiment.ipynb #70eab23a
+# %% ../nbs/05c_experiment.ipynb #9a336575
 def _parent(init: str | Path, config: Config) -> Run:
     parent = Run(init)
     for key in [*ModelConfig.model_fields, "vocab"]:
@@ -107,9 +108,8 @@ def _ends_with_test(run: Run) -> bool:
     return bool(run.data["test_data"]) and (not run.data["dataset"] or DATASETS[run.data["dataset"]].ends_with_test)
 
 
-def _finished(run: Run, config: Config) -> bool:
+def _finished(run: Run, progress: Progress, config: Config) -> bool:
     "Is there nothing left to do? If so, say how to go on."
-    progress = Progress.of(run)
     if not (progress.stops(config) and progress.validated == progress.step):
         return False
     if _ends_with_test(run) and not any(record["step"] == progress.step for record in run.records("test")):
@@ -127,7 +127,9 @@ def _finished(run: Run, config: Config) -> bool:
 
 def _begin(out: Path, config: Config, facts: dict[str, str | None], dataset: str | None, corpus: Corpus) -> None:
     run = Run(out) if (out / "run.json").exists() else Run.create(out, config, facts | {"dataset": dataset})
-    run.check_same(config, facts)  # again, now that no one else can write
+    # Another trainer may have come and gone while the corpus was read, so look again, now that no one else can write.
+    run.check_settings(config)
+    run.check_data(facts)
     progress = Progress.of(run)
     if not progress.step:
         corpus.vocab.save(out / "vocab.json")
@@ -141,7 +143,8 @@ def _begin(out: Path, config: Config, facts: dict[str, str | None], dataset: str
     run.log(str(corpus))
 
 
-def _fit(run: Run, model: Transformer, corpus: Corpus, watch: Callable[[Run], None] | None, ranks: Ranks) -> None:
+def _fit(run: Run, model: Transformer, corpus: Corpus, watch: Callable[[Run], None] | None, ranks: Ranks) -> int:
+    "Train, and return the step that is reached."
     c = run.config
     trainer = Trainer(
         model, corpus.train, run, lambda m: validate(Translator(m, corpus.vocab, c), corpus.valid), watch, ranks
@@ -161,3 +164,4 @@ def _fit(run: Run, model: Transformer, corpus: Corpus, watch: Callable[[Run], No
     ending = "Stopped early" if progress.out_of_patience(c) else "Finished"
     best = f"; best greedy validation sacreBLEU {progress.best[0]:.2f}" if progress.best else ""
     run.log(f"{ending} at step {progress.step}, after {progress.tokens:,} target tokens{best}.")
+    return progress.step

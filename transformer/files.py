@@ -6,10 +6,11 @@
 __all__ = ['FORMAT', 'UserError', 'is_follower', 'notice', 'named', 'atomic', 'write_text', 'protect', 'stored', 'write_json',
            'read_json']
 
-# %% ../nbs/00a_files.ipynb #c33728f6
+# %% ../nbs/00a_files.ipynb #eb8dc1d4
 import json
 import os
 import sys
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -77,7 +78,7 @@ def protect(output: str | Path, *inputs: str | Path) -> None:
         if Path(output).is_file() and Path(path).is_file() and Path(output).samefile(path):
             raise UserError(f"{output} is also an input, and would be overwritten; choose another output file")
 
-# %% ../nbs/00a_files.ipynb #6810101c
+# %% ../nbs/00a_files.ipynb #0a695d55
 FORMAT = 1
 
 
@@ -95,8 +96,14 @@ def stored(path: Path, *errors: type[Exception]) -> Iterator[None]:
         raise UserError(f"{path} is damaged ({type(error).__name__}: {error})") from error
 
 
-def write_json(path: Path, content: dict[str, Any], indent: int | None = 1) -> None:
-    write_text(path, json.dumps({"format": FORMAT, **content}, ensure_ascii=False, indent=indent) + "\n")
+def _seal(content: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps(content, sort_keys=True).encode())
+
+
+def write_json(path: Path, content: dict[str, Any], indent: int | None = 1, sealed: bool = False) -> None:
+    content = {"format": FORMAT, **content}
+    content |= {"seal": _seal(content)} if sealed else {}
+    write_text(path, json.dumps(content, ensure_ascii=False, indent=indent) + "\n")
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -104,4 +111,6 @@ def read_json(path: Path) -> dict[str, Any]:
         content = json.loads(path.read_bytes())
         if content["format"] > FORMAT:
             raise UserError(f"{path} has format {content['format']}, and this release reads up to {FORMAT}; upgrade")
+        if "seal" in content and content.pop("seal") != _seal(content):
+            raise ValueError("its checksum is wrong")
     return content

@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['FREE_SETTINGS', 'WEIGHTS', 'Record', 'check_claimable', 'claim', 'Run']
 
-# %% ../nbs/02b_run.ipynb #f81511e4
+# %% ../nbs/02b_run.ipynb #e1ad0653
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
@@ -43,11 +43,12 @@ def claim(folder: Path) -> Iterator[None]:
     with lock:
         yield
 
-# %% ../nbs/02b_run.ipynb #31f8cf82
+# %% ../nbs/02b_run.ipynb #e091cb06
 FREE_SETTINGS = {*BUDGETS, "device", "precision", "log_every", "valid_every", "save_every", "keep", "patience"}
 FREE_SETTINGS |= {"pieces", "average", "beam", "alpha", "extra_length"}
 WEIGHTS = ("best", "last", "average")
 Record = dict[str, Any]
+_SAME_OR_NEW = "give the same as before to resume, or another folder to start afresh"
 
 
 class Run:
@@ -72,9 +73,8 @@ class Run:
         write_json(folder / "run.json", about)
         return cls(folder)
 
-    def check_same(self, config: Config, data: dict[str, Any]) -> None:
+    def check_settings(self, config: Config) -> None:
         "Refuse to continue this run as another experiment."
-        advice = "give the same as before to resume, or another folder to start afresh"
         changes = [
             f"{key}={old} (now {getattr(config, key)})"
             for key, old in self.config
@@ -82,10 +82,12 @@ class Run:
         ]
         if changes:
             listed = ", ".join(changes[:4]) + (f" and {len(changes) - 4} more" if changes[4:] else "")
-            raise UserError(f"{self.folder} was made with other settings: {listed}; {advice}")
+            raise UserError(f"{self.folder} was made with other settings: {listed}; {_SAME_OR_NEW}")
+
+    def check_data(self, data: dict[str, Any]) -> None:
         for key, value in data.items():
             if value != self.data.get(key):
-                raise UserError(f"{self.folder} was made with other {key.replace('_', ' ')}; {advice}")
+                raise UserError(f"{self.folder} was made with other {key.replace('_', ' ')}; {_SAME_OR_NEW}")
 
     def check_resumable(self) -> None:
         "Refuse to start afresh over a run that has lost its last save. One unfinished first save does not count."
@@ -167,4 +169,14 @@ class Run:
         with torch.random.fork_rng(devices=[]):  # loading must not disturb the caller's random numbers
             model = Transformer(self.config, *vocab.sizes)
         load_weights(model, path)
+        if path == self.path("average"):
+            self._notice_old_average()
         return model.eval(), vocab
+
+    def _notice_old_average(self) -> None:
+        "An average that training has passed is kept, since its checkpoints may be gone; but its user is told."
+        with suppress(UserError):  # translating does not need a sound last save
+            made, now = (read_facts(self.path(name))["step"] for name in ("average", "last"))
+            if made < now:
+                cause = f"was made at step {made}, and the run is now at step {now}"
+                notice(f"{self.path('average')} {cause}; `transformer average` renews it.")

@@ -71,7 +71,7 @@ class Words:
     def decode(self, ids: Iterable[int]) -> str:
         return squeeze("".join(self.symbols[i] for i in ids if i >= UNK))
 
-# %% ../nbs/00g_vocab.ipynb #c0d1850b
+# %% ../nbs/00g_vocab.ipynb #dfa47acc
 WordCounts = tuple[Counter[str], Counter[str]]
 
 
@@ -115,11 +115,13 @@ class Vocab:
 
     def save(self, path: Path) -> None:
         if isinstance(self.src, Subwords):
-            write_json(path, {"kind": "bpe", "symbols": self.src.learnt, "merges": self.src.merges}, indent=None)
+            write_json(
+                path, {"kind": "bpe", "symbols": self.src.learnt, "merges": self.src.merges}, indent=None, sealed=True
+            )
         else:
             assert isinstance(self.tgt, Words)
             sides = [{"learnt": side.learnt, "lang": side.lang} for side in (self.src, self.tgt)]
-            write_json(path, {"kind": "word", "sides": sides}, indent=None)
+            write_json(path, {"kind": "word", "sides": sides}, indent=None, sealed=True)
 
     @classmethod
     def load(cls, path: Path) -> Self:
