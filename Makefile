@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test setup export
+.PHONY: demo test setup export bench gpu-check
 
 demo: setup  ## Train on Multi30k for two minutes, then score, translate and plot
 	$(BIN)/transformer demo
@@ -13,6 +13,14 @@ test: setup  ## Lint, check types, and run every notebook and test
 	$(BIN)/ruff check --select F transformer
 	$(BIN)/mypy
 	$(BIN)/pytest
+
+bench: setup .venv-peers/.installed  ## Time us against the peers; BENCH=--help lists the parts and options
+	$(BIN)/python -m benchmarks $(BENCH)
+
+gpu-check:  ## The GPU tests, the Training notebook and the GPU benchmarks, with what is installed and no network
+	$(PYTHON) -c 'import sys, torch; torch.cuda.is_available() or sys.exit("torch finds no CUDA GPU")'
+	$(PYTHON) -m pytest tests/test_gpu.py 'tests/test_notebooks.py::test_notebook_runs[Training]'
+	$(PYTHON) -m benchmarks --device cuda $(BENCH)
 
 setup: .venv/.installed  ## Make .venv and install everything into it
 
@@ -27,4 +35,10 @@ export: setup  ## Regenerate transformer/ and README.md from the notebooks
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet torch==2.13.0
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,xlsx,parquet,ctranslate2]'
+	touch $@
+
+.venv-peers/.installed: benchmarks/requirements.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet torch==2.13.0
+	.venv-peers/bin/pip install --quiet --requirement $<
 	touch $@

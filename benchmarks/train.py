@@ -1,0 +1,63 @@
+"""Target tokens a second, padding excluded, against the faster of `nn.Transformer` and eole."""
+
+from contextlib import ExitStack
+from statistics import median
+from tempfile import TemporaryDirectory
+
+from . import inputs
+from .limit import operations, share
+from .report import figures
+from .workers import Worker, fastest, interleave, peer_version
+
+KEYS = ("encoder_layers", "decoder_layers", "d_model", "d_ff", "heads", "vocab_size")
+SHAPES = {"tiny": (4, 4, 128, 256, 4, 8000), "small": (3, 3, 256, 1024, 4, 8000), "base": (6, 6, 512, 2048, 8, 37_000)}
+STEPS = {"tiny": 10, "small": 7, "base": 2}  # in the warm-up, and in each timed stretch
+
+
+def network(*shape):
+    "Pre-norm on every side, which is eole's usual layout."
+    return dict(zip(KEYS, shape, strict=True), norm="pre", dropout=0.1)
+
+
+def rate(lap):
+    return lap["tokens"] / lap["seconds"]
+
+
+def eole_lap(**setup):
+    "One timed stretch, after a warm-up."
+    with TemporaryDirectory() as scratch, Worker("eole.train", scratch=scratch, **setup) as worker:
+        worker.ask()
+        return worker.ask()
+
+
+def eole_mixed(name, setup):
+    "Is eole faster with fp32 weights under autocast than with bf16 weights?"
+    return fastest(f"eole, {name}, mixed", [False, True], lambda mixed: rate(eole_lap(**setup, mixed=mixed)))
+
+
+def cell(shape, corpus, args):
+    model, gpu = network(*SHAPES[shape]), args.device == "cuda"
+    data, size = inputs.prepared(corpus, model["vocab_size"]), 25_000 if gpu else 2048
+    setup = dict(data=data, model=model, batch_tokens=size, steps=50 if gpu else STEPS[shape], device=args.device)
+    systems = {"ours": ("ours.train", {}), "nn.Transformer": ("nn_transformer.train", {})}
+    if gpu or args.compile:
+        systems["nn.Transformer, compiled"] = "nn_transformer.train", {"compiled": True}
+    if not gpu and peer_version("eole"):
+        mixed = eole_mixed(shape, setup)
+        systems[f"eole, {'mixed' if mixed else 'pure'} bf16"] = "eole.train", {"mixed": mixed}
+    with TemporaryDirectory() as scratch, ExitStack() as stack:
+        jobs = {
+            name: stack.enter_context(Worker(job, scratch=scratch, **setup, **options)).ask
+            for name, (job, options) in systems.items()
+        }
+        interleave(jobs, 2 if gpu else 1)
+        found = {name: figures(laps, rate) for name, laps in interleave(jobs, args.repeats).items()}
+    work = 3 * operations(model, inputs.source_share(data), 1) * median(found["ours"]["values"])
+    row = dict(case=f"{shape}, {corpus}", against="fastest", target=2, systems=found)
+    return row | share(work, "bf16", args.device)
+
+
+def rows(args):
+    for shape in args.shapes(["base"] if args.device == "cuda" else SHAPES):
+        for corpus in args.corpora(["multi30k", "europarl"]):
+            yield cell(shape, corpus, args)

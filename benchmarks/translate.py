@@ -1,0 +1,157 @@
+"""Text in, text out: many sentences at once against CTranslate2 and Hugging Face, and one by one against the first."""
+
+import sys
+from collections import Counter
+from contextlib import ExitStack
+from functools import cache, partial
+from statistics import mean, median
+
+from . import inputs
+from .limit import operations, share
+from .report import figures
+from .workers import THREADS, Worker, fastest, interleave, peer_version, proc, say
+
+CT2, HF = "CTranslate2", "Hugging Face"
+TARGETS = {(CT2, "int8"): 2, (CT2, "fp32"): 1.5, (HF, "fp32"): 5, (HF, "bf16"): 10}
+AVX512 = "avx512f" in proc("cpuinfo", "flags")
+MKL = {"CT2_USE_MKL": "1"}
+BACKENDS = [{"CT2_USE_MKL": "0"}, MKL, MKL | {"CT2_USE_EXPERIMENTAL_PACKED_GEMM": "1"}]
+
+
+class Case:
+    "A model and the lines that it translates. `singly` gives them one at a time."
+
+    def __init__(self, shape, corpus, device, singly):
+        self.shape, self.corpus, self.device, self.singly = shape, corpus, device, singly
+        self.name, self.mode = f"{shape}, {corpus}", "singly" if singly else "batch"
+        self.run = inputs.quick_run(corpus) if shape == "quick" else inputs.base_run(corpus)
+        self.vocab, lines = self.run.vocab(), [src for src, _ in inputs.pairs(corpus, "test")]
+        if shape == "base":  # sources of the commonest length, so that every side writes the same number of tokens
+            lines += [src for src, _ in inputs.pairs(corpus, "train")] if device == "cuda" else []
+            lengths = {line: len(self.vocab.src.encode(line)) for line in lines}
+            ((self.length, _),) = Counter(lengths.values()).most_common(1)
+            lines = [line for line, n in lengths.items() if n == self.length][: 64 if device == "cpu" else 1024]
+        elif corpus == "europarl":
+            lines = lines[::3]  # long, and slow for a model that has learnt little
+        self.lines = lines[: 100 if shape == "quick" else 3] if singly else lines
+        self.few = self.lines[:: 4 if shape == "quick" else 2]  # for trials, warm-ups and Hugging Face on a CPU
+
+    def ask(self, worker, lines, **options):
+        answer = worker.ask(lines=lines, singly=self.singly, **options)
+        lengths = [
+            self.length + 1 if self.shape == "base" else len(self.vocab.tgt.encode(text))
+            for text in answer["translations"]
+        ]
+        answer["tokens"] = sum(lengths) + len(lines)  # with each `EOS`
+        return answer | {"texts": dict(zip(lines, answer["translations"], strict=True))}
+
+    def speed(self, start, **options):
+        "Sentences a second in a trial, with a new worker."
+        with start() as worker:
+            lines = self.few[::2]
+            self.ask(worker, lines[:1], **options)
+            return len(lines) / self.ask(worker, lines, **options)["seconds"]
+
+    def batch_size(self, peer, start, beam, sizes):
+        "The peer's best batch size, in source tokens."
+        with ExitStack() as stack:
+            worker = cache(lambda: stack.enter_context(start()))
+
+            def speed(tokens):
+                self.ask(worker(), self.few[:2], beam=beam, tokens=tokens)
+                lines = self.few if peer.startswith(HF) else self.lines
+                return len(lines) / self.ask(worker(), lines, beam=beam, tokens=tokens)["seconds"]
+
+            key = f"{peer}, {self.name}, {self.device}, beam {beam}, batch"
+            return fastest(key, sizes[:1] if self.singly else sizes, speed)
+
+
+def ctranslate2(case, precision):
+    "How to start it, and its batch size for a beam. Libraries and batches are tried with one translator on each core."
+    setup = dict(run=case.run.folder, exported=inputs.exported(case.run, precision), precision=precision)
+    key, apart = f"{CT2} {precision}, {case.shape}, {case.mode}", dict(inter=THREADS, intra=1)
+
+    def start(env, threads):
+        return partial(Worker, "ctranslate2.translate", env, **setup, **threads)
+
+    def speed(env, threads=apart):
+        return case.speed(start(env, threads), beam=4, tokens=512)
+
+    env = fastest(f"{key}, library", BACKENDS, speed)
+    env = fastest(f"{key}, instructions", [env, env | {"CT2_FORCE_CPU_ISA": "AVX512"}][: 1 + AVX512], speed)
+    layouts = [apart, dict(inter=1, intra=THREADS)][:THREADS]
+    threads = fastest(f"{key}, {THREADS} threads", layouts, partial(speed, env))
+    sizes = [128, 512, 2048] if case.shape == "quick" else [256, 512, 1024]
+    return start(env, threads), partial(case.batch_size, f"{CT2} {precision}", start(env, apart), sizes=sizes)
+
+
+def hugging_face(case, precision):
+    setup = dict(run=case.run.folder, weights=case.run.weights_path(), precision=precision, device=case.device)
+
+    def start(attention):
+        return partial(Worker, "huggingface.translate", **setup, attention=attention)
+
+    kinds, sizes = (["sdpa", "eager"], [256, 1024, 4096]) if case.device == "cpu" else (["sdpa"], [4096, 16384, 32768])
+    kind = fastest(f"{HF}, {case.shape}, attention", kinds, lambda kind: case.speed(start(kind), beam=4, tokens=1024))
+    return start(kind), partial(case.batch_size, HF, start(kind), sizes=sizes)
+
+
+def peers(case, precision):
+    if case.device == "cpu" and peer_version("ctranslate2"):
+        yield CT2, ctranslate2(case, precision)
+    if (HF, precision) in TARGETS and not case.singly and peer_version("transformers"):
+        yield HF, hugging_face(case, precision)
+
+
+def compare(case, precision, repeats):
+    "The rows of one model and precision. Greedy search goes first, since a process's peak memory only rises."
+    beams, starts, options = [1, 4] if case.device == "cpu" else [4], {}, {}
+    starts["ours"] = partial(Worker, "ours.translate", run=case.run.folder, precision=precision, device=case.device)
+    for name, (start, batch_size) in peers(case, precision):
+        starts[name] = start
+        options |= {(name, beam): {"tokens": batch_size(beam)} for beam in beams}
+    with ExitStack() as stack:
+        workers = {name: stack.enter_context(start()) for name, start in starts.items()}
+        for beam in beams:
+            jobs = {}
+            for name, worker in workers.items():
+                ask = partial(case.ask, worker, beam=beam, **options.get((name, beam), {}))
+                ask(case.few if case.device == "cpu" else case.lines)
+                jobs[name] = partial(ask, case.few if (name, case.device) == (HF, "cpu") else case.lines)
+            found = interleave(jobs, repeats)
+            if not (others := [name for name in found if name != "ours"]):
+                say("  no peer is installed; ours is timed alone")
+            for peer in others or [None]:
+                yield row(case, precision, beam, peer, found)
+
+
+def row(case, precision, beam, peer, found):
+    def value(answer):
+        return 1000 * answer["seconds"] / len(case.lines) if case.singly else answer["tokens"] / answer["seconds"]
+
+    ours = found["ours"][-1]
+    result = dict(
+        case=f"{case.name}, {precision}, {'greedy' if beam == 1 else f'beam {beam}'}",
+        against=peer,
+        target=1 if case.singly else TARGETS.get((peer, precision)),
+        systems={name: figures(answers, value) for name, answers in found.items() if name in ("ours", peer)},
+        sentences=len(case.lines),
+    )
+    if peer:
+        result["same"] = mean(text == ours["texts"][line] for line, text in found[peer][-1]["texts"].items())
+        if (precision, beam) == ("fp32", 1) and result["same"] < 0.9:
+            sys.exit(f"benchmark: {peer} agrees with only {result['same']:.0%} of our translations ({result['case']})")
+    sources = sum(len(case.vocab.src.encode(line)) + 1 for line in case.lines)
+    work = operations(
+        case.run.config.model_dump() | {"vocab_size": len(case.vocab.tgt)}, sources, beam * ours["tokens"]
+    )
+    return result | share(work / median(answer["seconds"] for answer in found["ours"]), precision, case.device)
+
+
+def rows(args, singly=False):
+    quick = ["multi30k"] if singly else ["multi30k", "europarl", "tatoeba"]
+    for shape in args.shapes(["quick", "base"] if args.device == "cpu" else ["base"]):
+        for corpus in args.corpora(quick if shape == "quick" else ["europarl"]):
+            case = Case(shape, corpus, args.device, singly)
+            for precision in ["int8", "fp32"] if args.device == "cpu" else ["bf16"]:
+                yield from compare(case, precision, args.repeats)
