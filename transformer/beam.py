@@ -5,20 +5,21 @@
 # %% auto #0
 __all__ = ['length_penalty', 'Hypothesis', 'search']
 
-# %% ../nbs/03_beam.ipynb #fc365ac4
-import math
+# %% ../nbs/03_beam.ipynb #4c95db95
+from bisect import insort
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
-import torch
+import numpy as np
 from torch import Tensor
 
 from .config import SearchConfig
-from .data import BOS, EOS, PAD, UNK
+from .data import BOS, EOS, PAD
 from .model import Transformer
+from .steps import AFTER_BLANK, DEAD, FIRST, FREE, LAST, PlainStep, Start, Task, rule_table
 
-# %% ../nbs/03_beam.ipynb #4671b016
-_Length = TypeVar("_Length", float, Tensor)
+# %% ../nbs/03_beam.ipynb #63434b6e
+_Length = TypeVar("_Length", float, np.ndarray)
 
 
 def length_penalty(length: _Length, alpha: float) -> _Length:
@@ -29,61 +30,56 @@ class Hypothesis(NamedTuple):
     ids: list[int]  # without the `EOS`
     score: float
 
-# %% ../nbs/03_beam.ipynb #842546a4
-def _forbid(log_p: Tensor, previous: Tensor, at_limit: Tensor, blank: Tensor) -> None:
-    "Rule tokens out of `log_p` (rows, V), given each row's `previous` token."
-    end = log_p[:, EOS].clone()
-    log_p[:, [PAD, BOS, UNK]] = -math.inf
-    after_blank = torch.isin(previous, blank)
-    log_p[:, blank] = log_p[:, blank].masked_fill(after_blank[:, None], -math.inf)
-    log_p.index_fill_(0, at_limit.nonzero()[:, 0], -math.inf)
-    log_p[:, EOS] = end.masked_fill((after_blank | (previous == BOS)) & ~at_limit, -math.inf)
+# %% ../nbs/03_beam.ipynb #2fef84c3
+def _best_continuations(totals: np.ndarray, log_p: np.ndarray, tokens: np.ndarray) -> tuple[np.ndarray, ...]:
+    "From log P so far (B, beam) and each row's best (B * beam, k): new totals, parent rows and tokens, each (B, beam)."
+    (sentences, beam), k = totals.shape, log_p.shape[1]
+    candidates = (totals.reshape(-1, 1) + log_p).reshape(sentences, beam * k)
+    chosen = (-candidates).argsort(kind="stable")[:, :beam] + np.arange(0, candidates.size, beam * k)[:, None]
+    return candidates.take(chosen), chosen // k, tokens.take(chosen).astype(np.int64)
 
-# %% ../nbs/03_beam.ipynb #04a703e6
-def _best_continuations(totals: Tensor, log_p: Tensor, beam: int) -> tuple[Tensor, Tensor, Tensor]:
-    "From log P so far (B, live) and next (B * live, V): new totals, parent rows and tokens, each (B, beam)."
-    sentences, live = totals.shape
-    each = min(beam, log_p.shape[1])
-    top, tokens = log_p.topk(each)
-    candidates = (totals.view(-1, 1) + top).view(sentences, live * each)
-    totals, chosen = candidates.topk(min(beam, live * each))
-    parents = chosen // each + live * torch.arange(sentences, device=totals.device)[:, None]
-    return totals, parents, tokens.view(sentences, -1).gather(1, chosen)
-
-# %% ../nbs/03_beam.ipynb #f8c8be03
-@torch.inference_mode()
+# %% ../nbs/03_beam.ipynb #9d14caef
 def search(
-    model: Transformer, src: Tensor, c: SearchConfig, n_best: int = 1, blank: Sequence[int] = ()
+    model: Transformer,
+    src: Tensor,
+    c: SearchConfig,
+    n_best: int = 1,
+    blank: Sequence[int] = (),
+    start: Start = PlainStep,
 ) -> list[list[Hypothesis]]:
     "For each row of `src`, the `n_best` translations found, best first."
-    device, state = src.device, model.encode(src)
-    blanks = torch.tensor(blank, dtype=torch.long, device=device)
-    limit = ((src != PAD).sum(1) - 1 + c.extra_length).clamp(max=model.config.max_positions - 1)
-    finished: list[list[Hypothesis]] = [[] for _ in src]
-    active = list(range(len(src)))  # the sentences that are still being searched
-    written = torch.full((len(src), 1), BOS, device=device)  # (sentences * live, length so far)
-    totals = torch.zeros(len(src), 1, device=device)  # (sentences, live): log P so far
+    ids, size = src.cpu().numpy(), len(model.tgt_embedding.weight)
+    limit = np.minimum((ids != PAD).sum(1, keepdims=True) - 1 + c.extra_length, model.config.max_positions - 1)
+    step = start(model, Task(ids, c.beam, int(limit.max()) + 1, rule_table(size, tuple(blank))))
+    rule_after = np.full(size, FREE)
+    rule_after[list(blank)], rule_after[BOS] = AFTER_BLANK, FIRST
 
-    while active:
-        length, previous = written.shape[1], written[:, -1]
-        log_p = model.output(model.decode(previous[:, None], state))[:, 0].float().log_softmax(-1)
-        _forbid(log_p, previous, (length > limit).repeat_interleave(totals.shape[1]), blanks)
-        totals, parents, tokens = _best_continuations(totals, log_p, c.beam)
+    finished: list[list[Hypothesis]] = [[] for _ in ids]
+    active = np.arange(len(ids))  # the sentences that are still being searched; the arrays below have a row for each
+    parents = np.arange(len(ids) * c.beam).reshape(-1, c.beam)
+    written = np.full((*parents.shape, 1), BOS)
+    totals = np.where(parents % c.beam, -np.inf, 0)  # log P so far
+    to_beat, most_penalty = np.full(limit.shape, -np.inf), length_penalty(limit + 1, c.alpha)
 
-        ends = (tokens == EOS) & totals.isfinite()
-        for row, ids, total in zip(
-            ends.nonzero()[:, 0].tolist(), written[parents[ends], 1:].tolist(), totals[ends].tolist(), strict=True
-        ):
+    while len(active):
+        length, previous = written.shape[2], written[:, :, -1]
+        rules = np.where(totals > -np.inf, np.where(length > limit, LAST, rule_after[previous]), DEAD)
+        totals, parents, tokens = _best_continuations(totals, *step(parents, previous, rules))
+        written = np.concatenate([written.reshape(-1, length)[parents], tokens[:, :, None]], axis=2)
+
+        ends, scores = tokens == EOS, totals / length_penalty(length, c.alpha)
+        for row, column in zip(*(ends & (scores > to_beat)).nonzero(), strict=True):
             found = finished[active[row]]
-            found.append(Hypothesis(ids, total / length_penalty(length, c.alpha)))
-            found[:] = sorted(found, key=lambda hypothesis: -hypothesis.score)[:n_best]
-        totals = totals.masked_fill(ends, -math.inf)
+            insort(
+                found, Hypothesis(written[row, column, 1:-1].tolist(), scores.item(row, column)), key=lambda h: -h.score
+            )
+            if len(found) >= n_best:
+                del found[n_best:]
+                to_beat[row] = found[-1].score
 
-        to_beat = [finished[i][-1].score if len(finished[i]) == n_best else -math.inf for i in active]
-        hopeful = totals.amax(1) / length_penalty(limit + 1, c.alpha) > torch.tensor(to_beat, device=device)
-        keep = hopeful.nonzero()[:, 0]
-        totals, limit, rows = totals[keep], limit[keep], parents[keep].flatten()
-        written = torch.cat([written[rows], tokens[keep].view(-1, 1)], dim=1)
-        state.select(rows, keep if len(keep) < len(active) else None)
-        active = [active[i] for i in keep.tolist()]
+        hopeful = ~ends & (totals / most_penalty > to_beat)
+        totals, keep = np.where(hopeful, totals, -np.inf), hopeful.any(1)
+        if not keep.all():
+            active, parents, written, totals = active[keep], parents[keep], written[keep], totals[keep]
+            limit, to_beat, most_penalty = limit[keep], to_beat[keep], most_penalty[keep]
     return finished

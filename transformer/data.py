@@ -57,7 +57,7 @@ def learn_merges(counts: Iterable[tuple[str, int]]) -> Iterator[tuple[str, str]]
         for new in {new for _, word, _, _ in changed for new in pairwise(word) if merged in new}:
             heappush(heap, (-frequency[new], new))
 
-# %% ../nbs/00_data.ipynb #21470919
+# %% ../nbs/00_data.ipynb #dbae522f
 _BYTES = [f"<{byte:02X}>" for byte in range(256)]
 _FIRST_LEARNT = len(RESERVED) + len(_BYTES)
 _MOST_PIECES = 300_000  # to learn merges from; rarer ones would cost much memory and change little
@@ -112,7 +112,7 @@ class Subwords:
         return ids
 
     def decode(self, ids: Iterable[int]) -> str:
-        return squeeze(b"".join(self._spelling[i] for i in ids).decode(errors="replace"))
+        return squeeze(b"".join([self._spelling[i] for i in ids]).decode(errors="replace"))
 
 # %% ../nbs/00_data.ipynb #b71f9170
 @dataclass(frozen=True)

@@ -29,13 +29,13 @@ def orthogonalise(matrices: Tensor) -> Tensor:
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
     return x
 
-# %% ../nbs/02a_optim.ipynb #c5030c85
+# %% ../nbs/02a_optim.ipynb #3c125e67
 class Muon(Optimizer):
     def __init__(
         self, params: Iterable[Tensor], lr: float, weight_decay: float, dtype: torch.dtype, momentum: float = 0.95
     ) -> None:
         super().__init__(params, {"lr": lr, "weight_decay": weight_decay, "momentum": momentum})
-        self.dtype = dtype
+        self.dtype, self.found_inf = dtype, torch.zeros(())  # 1 skips the step, as in torch's fused optimisers
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -43,17 +43,22 @@ class Muon(Optimizer):
             by_shape = defaultdict(list)
             for p in group["params"]:
                 by_shape[p.shape].append(p)
-            for (rows, columns), params in by_shape.items():
-                directions = torch.stack([self._nesterov(p, group["momentum"]) for p in params]).to(self.dtype)
-                rate = group["lr"] * max(1, rows / columns) ** 0.5
-                for p, direction in zip(params, orthogonalise(directions).float(), strict=True):
-                    p.mul_(1 - group["lr"] * group["weight_decay"]).sub_(direction, alpha=rate)
+            for params in by_shape.values():
+                self._step_together(params, group["lr"], group["weight_decay"], group["momentum"])
 
-    def _nesterov(self, p: Tensor, momentum: float) -> Tensor:
-        assert p.grad is not None
-        if not self.state[p]:
-            self.state[p]["momentum"] = torch.zeros_like(p)
-        return p.grad.lerp(self.state[p]["momentum"].lerp_(p.grad, 1 - momentum), momentum)
+    def _step_together(self, params: list[Any], lr: float, weight_decay: float, momentum: float) -> None:
+        for p in params:
+            self.state[p] = self.state[p] or {"momentum": torch.zeros_like(p)}
+        memories, (rows, columns) = [self.state[p]["momentum"] for p in params], params[0].shape
+        gradient, memory = torch.stack([p.grad for p in params]).nan_to_num_(0, 0, 0), torch.stack(memories)
+        acts = 1 - self.found_inf.to(gradient.device)
+        memory.lerp_(gradient, acts * (1 - momentum))
+        direction = orthogonalise(gradient.lerp_(memory, momentum).to(self.dtype)).float()  # Nesterov's look ahead
+        torch._foreach_copy_(memories, memory.unbind())
+        torch._foreach_mul_(params, 1 - acts * lr * weight_decay)
+        torch._foreach_sub_(
+            params, direction.nan_to_num_(0, 0, 0).mul_(acts * lr * max(1, rows / columns) ** 0.5).unbind()
+        )
 
 # %% ../nbs/02a_optim.ipynb #cfe4e57e
 def make_optimizers(model: Transformer, c: Config) -> list[Optimizer]:

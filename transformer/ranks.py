@@ -5,13 +5,12 @@
 # %% auto #0
 __all__ = ['Ranks', 'join_ranks', 'split', 'SharedUpdate']
 
-# %% ../nbs/02c_ranks.ipynb #e3be4d3f
+# %% ../nbs/02c_ranks.ipynb #a29a2f08
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from inspect import signature
 from typing import Any, TypeVar
 
 import torch
@@ -23,7 +22,7 @@ from .data import PAD, Batch
 from .files import UserError, notice
 from .kernels import out_of_memory
 from .model import Transformer
-from .train import accumulate, summed_loss
+from .train import Accumulate, accumulate
 
 # %% ../nbs/02c_ranks.ipynb #fb8dc68d
 _Value = TypeVar("_Value")
@@ -71,57 +70,49 @@ def join_ranks(device: torch.device) -> Iterator[tuple[Ranks, torch.device]]:
     finally:
         dist.destroy_process_group()
 
-# %% ../nbs/02c_ranks.ipynb #708d9ba5
+# %% ../nbs/02c_ranks.ipynb #a7bf3c81
 def split(batches: Sequence[Batch], pieces: int) -> list[Batch]:
     "Cut each micro-batch by its rows into at most `pieces`."
     return [Batch(*sides) for b in batches for sides in zip(b.src.chunk(pieces), b.tgt.chunk(pieces), strict=True)]
 
 
-class _Loss(nn.Module):
+class _Weights(nn.Module):
     def __init__(self, model: Transformer) -> None:
         super().__init__()
-        self.model = model
+        self.weights = nn.ParameterList(model.parameters())
 
-    def forward(self, batch: Batch, smoothing: float, dtype: torch.dtype) -> Tensor:
-        return summed_loss(self.model, batch, smoothing, dtype)
+    def forward(self) -> list[Tensor]:
+        return [p.view_as(p) for p in self.weights]
 
 
 class SharedUpdate:
-    def __init__(self, model: Transformer, ranks: Ranks, pieces: int = 1) -> None:
-        self.ranks, self.pieces = ranks, pieces
-        self.loss: nn.Module = _Loss(model)
-        if ranks.size > 1:  # our only buffers are constants; the option for not sending them differs between releases
-            option = {"forward_sync_buffers"} & {*signature(DistributedDataParallel).parameters} or {
-                "broadcast_buffers"
-            }
-            options: dict[str, Any] = dict.fromkeys(option, False)
-            self.loss = DistributedDataParallel(self.loss, **options)
+    def __init__(self, model: Transformer, ranks: Ranks, pieces: int = 1, alone: Accumulate = accumulate) -> None:
+        self.ranks, self.pieces, self.alone = ranks, pieces, alone
+        self.weights = DistributedDataParallel(_Weights(model)) if ranks.size > 1 else None
 
-    def __call__(self, model: Transformer, batches: Sequence[Batch], smoothing: float, dtype: torch.dtype) -> Tensor:
-        size, tokens = self.ranks.size, sum(batch.tokens for batch in batches)
+    def __call__(
+        self, model: Transformer, batches: Sequence[Batch], smoothing: float, dtype: torch.dtype, tokens: float
+    ) -> Tensor:
+        size = self.ranks.size
         mine = split(batches, -(-size // len(batches)))[self.ranks.rank :: size]
         mine = mine or [Batch(batches[0].src[:1], torch.full((1, 1), PAD))]
+        loss = self._fitting(model, mine, smoothing, dtype, tokens / size)
+        if self.weights:
+            gradients: list[Any] = [p.grad for p in model.parameters()]
+            model.zero_grad()
+            torch.autograd.backward(self.weights(), gradients)
+            dist.all_reduce(loss)
+        return loss / size
+
+    def _fitting(self, model: Transformer, batches: Sequence[Batch], *settings: Any) -> Tensor:
         while True:
-            *earlier, last = split(mine, self.pieces)
-            exchanging = False
             try:
-                total = accumulate(model, earlier, smoothing, dtype, tokens / size)
-                loss = self.loss(last, smoothing, dtype) / (tokens / size)
-                exchanging = size > 1  # from here on the other ranks wait for us, so there is no second try
-                loss.backward()
-                return total.new_tensor(self.ranks.total((total + loss.detach()).item()) / size)
+                return self.alone(model, split(batches, self.pieces), *settings)
             except (RuntimeError, MemoryError) as error:
                 if not out_of_memory(error):
                     raise
-                if self.pieces >= max(len(batch.src) for batch in mine):
-                    raise UserError(
-                        "out of memory on a single pair. The last save is kept; resume on a larger device"
-                    ) from None
-                if exchanging:
-                    raise UserError(
-                        f"out of memory. Resume from the last save with --set pieces={2 * self.pieces}"
-                    ) from None
-            loss = None
+            if self.pieces >= max(len(batch.src) for batch in batches):
+                raise UserError("out of memory on a single pair. The last save is kept; resume on a larger device")
             model.zero_grad()
             self.pieces *= 2
             notice(f"Out of memory: from now on, each micro-batch is split into {self.pieces}.")

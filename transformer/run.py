@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FREE_SETTINGS', 'WEIGHTS', 'Record', 'check_claimable', 'claim', 'Run']
 
-# %% ../nbs/02b_run.ipynb #e1ad0653
+# %% ../nbs/02b_run.ipynb #2cd6a5cd
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,7 +13,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
 
-import torch
 from filelock import FileLock, Timeout
 
 from . import __version__
@@ -21,7 +20,7 @@ from .config import BUDGETS, Config
 from .files import UserError, is_follower, notice, read_json, stored, write_json, write_text
 from .model import Transformer
 from .vocab import Vocab
-from .weights import load_weights, mean_weights, read_facts, save_weights
+from .weights import Uninitialised, load_weights, mean_weights, read_facts, save_weights
 
 # %% ../nbs/02b_run.ipynb #e96ab1ec
 def check_claimable(folder: Path) -> None:
@@ -43,9 +42,9 @@ def claim(folder: Path) -> Iterator[None]:
     with lock:
         yield
 
-# %% ../nbs/02b_run.ipynb #e091cb06
+# %% ../nbs/02b_run.ipynb #7fad66be
 FREE_SETTINGS = {*BUDGETS, "device", "precision", "log_every", "valid_every", "save_every", "keep", "patience"}
-FREE_SETTINGS |= {"pieces", "average", "beam", "alpha", "extra_length"}
+FREE_SETTINGS |= {"compile", "pieces", "average", "beam", "alpha", "extra_length"}
 WEIGHTS = ("best", "last", "average")
 Record = dict[str, Any]
 _SAME_OR_NEW = "give the same as before to resume, or another folder to start afresh"
@@ -166,8 +165,8 @@ class Run:
 
     def load(self, weights: str | None = None) -> tuple[Transformer, Vocab]:
         path, vocab = self.weights_path(weights), self.vocab()
-        with torch.random.fork_rng(devices=[]):  # loading must not disturb the caller's random numbers
-            model = Transformer(self.config, *vocab.sizes)
+        with Uninitialised():
+            model = Transformer(self.config, *vocab.sizes).requires_grad_(False)
         load_weights(model, path)
         if path == self.path("average"):
             self._notice_old_average()

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['sentences_of', 'parts_of', 'Translation', 'Translator']
 
-# %% ../nbs/03a_translate.ipynb #4ebfd9ec
+# %% ../nbs/03a_translate.ipynb #71ef4e56
 import re
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, islice, pairwise
@@ -17,9 +17,10 @@ import sentencex
 
 from .beam import Hypothesis, search
 from .config import Config, language, unspaced
-from .data import RESERVED, Sentences, cut, squeeze
+from .data import RESERVED, Sentences, squeeze
+from .engine import Engine, Precision
 from .files import UserError, notice
-from .kernels import Precision, freeze, out_of_memory, pick_device
+from .kernels import out_of_memory, pick_device, side_by_side
 from .model import Transformer
 from .reading import MAX_CHARACTERS
 from .run import Run
@@ -53,7 +54,7 @@ def parts_of(ids: list[int], limit: int, symbols: Sequence[str]) -> list[list[in
         start = end
     return [*parts, ids[start:]] if ids else []
 
-# %% ../nbs/03a_translate.ipynb #eac2dc40
+# %% ../nbs/03a_translate.ipynb #23b14bd7
 class Translation(NamedTuple):
     text: str
     score: float  # log-probability, divided by the length penalty
@@ -61,7 +62,8 @@ class Translation(NamedTuple):
 
 class Translator:
     def __init__(self, model: Transformer, vocab: Vocab, config: Config, precision: Precision = "auto") -> None:
-        self.model, self.vocab, self.config = freeze(model, precision), vocab, config
+        self.engine, self.vocab, self.config = Engine(model, precision), vocab, config
+        self.model = self.engine.model
         self._blank = [i for i in range(len(RESERVED), len(vocab.tgt)) if not vocab.tgt.decode([i])]
 
     @classmethod
@@ -118,19 +120,27 @@ class Translator:
         "The `n` best hypotheses for each of `sources`, which are ids."
         if batch_size is not None and batch_size < 1:
             raise UserError(f"the batch size must be at least 1, not {batch_size}")
-        config = self.config if beam is None else self.config.replace(beam=beam)
+        config = self.config if beam in (None, self.config.beam) else self.config.replace(beam=beam)
         sentences = Sentences.of(sources)
+        start, batches, threads = self.engine.plan(sentences.lengths, config.beam, batch_size)
         found: dict[int, list[Hypothesis]] = {}
-        tokens = (16_000 if self.model.device.type == "cpu" else 64_000) // config.beam
-        batches = cut(np.argsort(sentences.lengths, kind="stable"), sentences.lengths, tokens, batch_size)
-        while batches:
-            src = sentences.pad(rows := batches.pop()).to(self.model.device)
+
+        def translate_batch(rows: np.ndarray) -> None:
             try:
-                found.update(zip(rows.tolist(), search(self.model, src, config, n, self._blank), strict=True))
+                return found.update(
+                    zip(
+                        rows.tolist(),
+                        search(self.model, sentences.pad(rows), config, n, self._blank, start),
+                        strict=True,
+                    )
+                )
             except (RuntimeError, MemoryError) as error:
                 if not out_of_memory(error) or len(rows) == 1:
                     raise
-                batches += np.array_split(rows, 2)
+            for half in np.array_split(rows, 2):
+                translate_batch(half)
+
+        side_by_side(translate_batch, batches, threads)
         if not all(found.values()):
             raise UserError("the model's scores are not finite: its weights are damaged, or its training diverged")
         return [found[row] for row in range(len(sources))]

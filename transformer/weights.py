@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['Tensors', 'weights_of', 'save_weights', 'read_facts', 'read_tensors', 'load_weights', 'weights_sha256',
-           'mean_weights']
+           'Uninitialised', 'mean_weights']
 
-# %% ../nbs/01b_weights.ipynb #5f24bdb7
+# %% ../nbs/01b_weights.ipynb #1de913d0
 import json
 import zlib
 from collections.abc import Iterator, Sequence
@@ -18,10 +18,11 @@ from typing import Any
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, from_numpy, nn
+from torch.overrides import TorchFunctionMode
 
 from .files import UserError, atomic, stored
 
-# %% ../nbs/01b_weights.ipynb #4aecf244
+# %% ../nbs/01b_weights.ipynb #7ebe0591
 Tensors = dict[str, Tensor]
 _RESUME = "resume/"
 
@@ -65,12 +66,13 @@ def read_tensors(path: Path, resume: bool = False) -> Tensors:
 
 
 def load_weights(model: nn.Module, path: Path) -> None:
-    found, wanted = read_tensors(path), weights_of(model)
+    found, wanted = read_tensors(path), dict(model.named_parameters())
     for name in sorted(found.keys() | wanted.keys()):
         if name not in found or name not in wanted or found[name].shape != wanted[name].shape:
             raise UserError(f"{path} holds another network than the settings describe: {name} does not fit")
     for name, tensor in wanted.items():
-        tensor.copy_(found[name])
+        # Training repeats bit for bit only in memory that torch has aligned; translation can do without the copy.
+        tensor.data = tensor.data.copy_(found[name]) if tensor.requires_grad else found[name].to(tensor)
 
 
 def weights_sha256(weights: Tensors) -> str:
@@ -79,6 +81,16 @@ def weights_sha256(weights: Tensors) -> str:
     for name in sorted(weights):
         digest.update(name.encode() + weights[name].cpu().numpy().tobytes())
     return digest.hexdigest()
+
+# %% ../nbs/01b_weights.ipynb #ccb2d04c
+class Uninitialised(TorchFunctionMode):
+    "While this is active, nothing random is drawn."
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs, name = kwargs or {}, getattr(function, "__name__", "")
+        if name.endswith(("uniform_", "normal_")):
+            return args[0] if args else kwargs["tensor"]
+        return function(*args, **kwargs)
 
 # %% ../nbs/01b_weights.ipynb #0e85f11d
 def mean_weights(paths: Sequence[Path]) -> Tensors:
