@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
+INSTALLED := $(firstword $(wildcard $(BIN)/python) $(PYTHON))
 export PATH := $(BIN):$(PATH)
 
 .PHONY: demo test setup export bench gpu-check
@@ -18,9 +19,9 @@ bench: setup .venv-peers/.installed  ## Time us against the peers; BENCH=--help 
 	$(BIN)/python -m benchmarks $(BENCH)
 
 gpu-check:  ## The GPU tests, the Training notebook and the GPU benchmarks, with what is installed and no network
-	$(PYTHON) -c 'import sys, torch; torch.cuda.is_available() or sys.exit("torch finds no CUDA GPU")'
-	$(PYTHON) -m pytest tests/test_gpu.py 'tests/test_notebooks.py::test_notebook_runs[Training]'
-	$(PYTHON) -m benchmarks --device cuda $(BENCH)
+	$(INSTALLED) -c 'import sys, torch; torch.cuda.is_available() or sys.exit("torch finds no CUDA GPU")'
+	PYTHONPATH=$(CURDIR) $(INSTALLED) -m pytest tests/test_gpu.py 'tests/test_notebooks.py::test_notebook_runs[Training]'
+	$(INSTALLED) -m benchmarks --device cuda $(BENCH)
 
 setup: .venv/.installed  ## Make .venv and install everything into it
 

@@ -2,6 +2,7 @@
 
 import json
 import platform
+import re
 from importlib.metadata import version
 from statistics import median
 
@@ -23,13 +24,14 @@ Figures are medians of interleaved repeats, ± half their range. A ratio above 1
 counts our weight-matrix products, for every beam and without padding, against the fastest large product measured in that run.
 
 - **Training**: pre-norm, Adam, dropout and smoothing of 0.1, 2,048 tokens a batch (25,000 on a GPU). `tiny` is 4+4 \
-layers of width 128 and `small` 3+3 of 256, with 8,000 symbols; `base` has 37,000. The fastest peer is shown.
+layers of width 128 and `small` 3+3 of 256, with 8,000 symbols; `base` has 37,000. The fastest peer is shown, \
+and the target also asks for no more memory than it takes.
 - **To 35 BLEU**: one run each, decided on the validation set, without reading the corpus. Ours is the shortest of \
 several budgets that gets there; eole's is the first such checkpoint of one longer run.
 - **Translation**: the same weights and tokeniser on both sides. `quick` is trained for 1,500 updates; the `europarl` \
 models translate newstest2014. `base` has random weights, and writes a fixed number of tokens on every side. \
-Hugging Face runs Marian for `base` and its pre-norm twin Pegasus for `quick`; on a CPU it gets a quarter of the \
-sentences (half, for `base`). The peers' length penalty and stopping rule differ from ours, so some beam outputs do. \
+Hugging Face runs Marian for `base` and its pre-norm twin Pegasus for `quick`, where it gets every fourth \
+sentence. The peers' length penalty and stopping rule differ from ours, so some beam outputs do. \
 Their memory includes torch, which our tokeniser imports.
 """
 
@@ -63,7 +65,8 @@ def verdict(row):
     if not row["systems"]["ours"].get("reached", True):
         return peer, None, False
     ratio = ours / medians[peer] if more else medians[peer] / ours
-    return peer, ratio, ratio >= row["target"]
+    fits = row["section"] != "train" or row["systems"]["ours"]["memory"] <= row["systems"][peer]["memory"]
+    return peer, ratio, ratio >= row["target"] and fits
 
 
 def _number(value):
@@ -134,7 +137,7 @@ def chart(rows):
     lines = []
     for title, group in _groups(rows):
         if bars := [row for row in group if row["section"] != "startup" and verdict(row)[1]]:
-            lines += [title.replace(title[title.index(",") :].removesuffix(" (GPU)"), ""), *bars]
+            lines += [re.sub(r",[ a-z]*[a-z]", "", title), *bars]  # without its unit
     figure = Figure(figsize=(8, 1 + 0.2 * len(lines)), layout="constrained")
     axes, labels = figure.subplots(), []
     for y, row in enumerate(lines):

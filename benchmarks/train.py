@@ -11,7 +11,7 @@ from .workers import Worker, fastest, interleave, peer_version
 
 KEYS = ("encoder_layers", "decoder_layers", "d_model", "d_ff", "heads", "vocab_size")
 SHAPES = {"tiny": (4, 4, 128, 256, 4, 8000), "small": (3, 3, 256, 1024, 4, 8000), "base": (6, 6, 512, 2048, 8, 37_000)}
-STEPS = {"tiny": 10, "small": 7, "base": 2}  # in the warm-up, and in each timed stretch
+STEPS = {"tiny": 10, "small": 8, "base": 3}  # in the warm-up, and in each timed stretch
 
 
 def network(*shape):

@@ -34,7 +34,8 @@ class Case:
         elif corpus == "europarl":
             lines = lines[::3]  # long, and slow for a model that has learnt little
         self.lines = lines[: 100 if shape == "quick" else 3] if singly else lines
-        self.few = self.lines[:: 4 if shape == "quick" else 2]  # for trials, warm-ups and Hugging Face on a CPU
+        self.few = self.lines[:: 4 if shape == "quick" else 2]  # for trials and warm-ups
+        self.for_hf = self.few if shape == "quick" else self.lines
 
     def ask(self, worker, lines, **options):
         answer = worker.ask(lines=lines, singly=self.singly, **options)
@@ -45,10 +46,10 @@ class Case:
         answer["tokens"] = sum(lengths) + len(lines)  # with each `EOS`
         return answer | {"texts": dict(zip(lines, answer["translations"], strict=True))}
 
-    def speed(self, start, **options):
+    def speed(self, start, lines=None, **options):
         "Sentences a second in a trial, with a new worker."
         with start() as worker:
-            lines = self.few[::2]
+            lines = lines or self.few[::2]
             self.ask(worker, lines[:1], **options)
             return len(lines) / self.ask(worker, lines, **options)["seconds"]
 
@@ -59,7 +60,7 @@ class Case:
 
             def speed(tokens):
                 self.ask(worker(), self.few[:2], beam=beam, tokens=tokens)
-                lines = self.few if peer.startswith(HF) else self.lines
+                lines = self.for_hf if peer == HF else self.lines
                 return len(lines) / self.ask(worker(), lines, beam=beam, tokens=tokens)["seconds"]
 
             key = f"{peer}, {self.name}, {self.device}, beam {beam}, batch"
@@ -70,18 +71,18 @@ def ctranslate2(case, precision):
     "How to start it, and its batch size for a beam. Libraries and batches are tried with one translator on each core."
     setup = dict(run=case.run.folder, exported=inputs.exported(case.run, precision), precision=precision)
     key, apart = f"{CT2} {precision}, {case.shape}, {case.mode}", dict(inter=THREADS, intra=1)
+    sizes = [128, 512, 2048] if case.shape == "quick" else [256, 512, 1024]
 
     def start(env, threads):
         return partial(Worker, "ctranslate2.translate", env, **setup, **threads)
 
-    def speed(env, threads=apart):
-        return case.speed(start(env, threads), beam=4, tokens=512)
+    def speed(env, threads=apart, lines=None):
+        return case.speed(start(env, threads), lines, beam=4, tokens=sizes[1])
 
     env = fastest(f"{key}, library", BACKENDS, speed)
     env = fastest(f"{key}, instructions", [env, env | {"CT2_FORCE_CPU_ISA": "AVX512"}][: 1 + AVX512], speed)
     layouts = [apart, dict(inter=1, intra=THREADS)][:THREADS]
-    threads = fastest(f"{key}, {THREADS} threads", layouts, partial(speed, env))
-    sizes = [128, 512, 2048] if case.shape == "quick" else [256, 512, 1024]
+    threads = fastest(f"{key}, {THREADS} threads", layouts, partial(speed, env, lines=case.lines))
     return start(env, threads), partial(case.batch_size, f"{CT2} {precision}", start(env, apart), sizes=sizes)
 
 
@@ -117,7 +118,7 @@ def compare(case, precision, repeats):
             for name, worker in workers.items():
                 ask = partial(case.ask, worker, beam=beam, **options.get((name, beam), {}))
                 ask(case.few if case.device == "cpu" else case.lines)
-                jobs[name] = partial(ask, case.few if (name, case.device) == (HF, "cpu") else case.lines)
+                jobs[name] = partial(ask, case.for_hf if name == HF else case.lines)
             found = interleave(jobs, repeats)
             if not (others := [name for name in found if name != "ours"]):
                 say("  no peer is installed; ours is timed alone")
