@@ -33,7 +33,7 @@ class Case:
             lines = [line for line, n in lengths.items() if n == self.length][: 64 if device == "cpu" else 1024]
         elif corpus == "europarl":
             lines = lines[::3]  # long, and slow for a model that has learnt little
-        self.lines = lines[: 100 if shape == "quick" else 3] if singly else lines
+        self.lines = lines[: 400 if shape == "quick" else 5] if singly else lines
         self.few = self.lines[:: 4 if shape == "quick" else 2]  # for trials and warm-ups
         self.for_hf = self.few if shape == "quick" else self.lines
 
