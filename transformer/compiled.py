@@ -78,7 +78,7 @@ def machine() -> Callable[[Any], None]:
     play.engine = engine  # which owns the code
     return partial(play, *[ctypes.create_string_buffer(8)] * 2)  # numba's places for a result and an error
 
-# %% ../nbs/01g_compiled.ipynb #049a1366
+# %% ../nbs/01g_compiled.ipynb #ede60a58
 _spare = threading.local()
 
 
@@ -105,40 +105,37 @@ class CompiledStep:
         self.slots, self.sources = np.full(rows, -1), ends.repeat(task.beam)  # of each row's last token and source
 
         size = max(
-            (max(count, rows) + 8) * (program.widest + PANEL), 1 << 17, (program.heads + 2) * (c.max_positions + 16)
+            (max(count, rows) + 8) * (program.widest + PANEL),
+            1 << 17,
+            (program.heads + 3) * (c.max_positions + 96) + program.widest,
         )
-        size, self.width = (
-            size // 1024 * 1024 + 1024 + 80,
-            program.memory_width + 16,
-        )  # out of step with the cache's sets
-        self.registers = _floats("registers", program.registers * size)
-        self.memory = _floats("memory", (count + rows * min(task.steps, longest + 8)) * self.width)
-        self.tokens = np.zeros((count + rows * task.steps, len(Token._fields)), np.int64)
+        size = size // 1024 * 1024 + 1104  # registers that lay a power of two apart would compete for the cache
+        slots, slot_size = count + rows * task.steps, program.slot_size + 16  # what is never touched costs no memory
+        self.registers, self.memory = (
+            _floats("registers", program.registers * size),
+            _floats("memory", program.layers * slots * slot_size),
+        )
+        self.tokens, self.before = (
+            np.empty((slots, len(Token._fields)), np.int64),
+            np.arange(-1, slots - 1, dtype=np.int32),
+        )
         self.log_p, self.chosen = np.empty((rows, task.k), np.float32), np.zeros((rows, task.k), np.int32)
-        buffers = {"tokens": self.tokens, "memory": self.memory, "registers": self.registers}
-        buffers |= {"rules": task.table, "log_p": self.log_p, "chosen": self.chosen}
-        self.job = Job(
-            0,
-            0,
-            0,
-            0,
-            memory_width=self.width,
-            register_size=size,
-            k=task.k,
-            **{name: array.ctypes.data for name, array in buffers.items()},
+        buffers = {
+            name: getattr(self, name).ctypes.data
+            for name in ("tokens", "before", "memory", "registers", "log_p", "chosen")
+        }
+        sizes = {"slot_size": slot_size, "layer_size": slots * slot_size, "register_size": size, "k": task.k}
+        self.job = (ctypes.c_int64 * len(Job._fields))(
+            *Job(0, 0, 0, 0, rules=task.table.ctypes.data, **sizes, **buffers)
         )
 
         new: Any = Token(*self.tokens[:count].T)
-        new.id[:], new.position[:] = task.src[real], (real.cumsum(1) - 1)[real]
-        new.before[:], new.newest[:] = np.arange(count) - 1, ends.repeat(lengths)
+        new.id[:], new.position[:], new.newest[:] = task.src[real], (real.cumsum(1) - 1)[real], ends.repeat(lengths)
         self._play(program.encoder, count)
 
     def _play(self, code: np.ndarray, rows: int) -> None:
-        if (self.used + rows) * self.width > len(self.memory):
-            old, self.memory = self.memory, _floats("larger", 2 * (self.used + rows) * self.width)
-            self.memory[: len(old)] = old
-            self.job = self.job._replace(memory=self.memory.ctypes.data)
-        self.play((ctypes.c_int64 * len(self.job))(code.ctypes.data, len(code), self.used, rows, *self.job[4:]))
+        self.job[:4] = code.ctypes.data, len(code), self.used, rows
+        self.play(self.job)
         self.used += rows
 
     def __call__(self, parents: np.ndarray, tokens: np.ndarray, rules: np.ndarray) -> Answer:
@@ -147,7 +144,8 @@ class CompiledStep:
         parents, (live,) = parents.ravel(), (rules.ravel() != DEAD).nonzero()
         self.slots, self.sources = self.slots[parents], self.sources[parents]
         slots = np.arange(self.used, self.used + len(live))
-        fields = tokens.take(live), self.position, self.slots[live], slots, self.sources[live], rules.take(live), live
+        self.before[slots] = self.slots[live]
+        fields = tokens.take(live), self.position, slots, self.sources[live], rules.take(live), live
         for column, values in zip(self.tokens[self.used : self.used + len(live)].T, fields, strict=True):
             column[:] = values
         self.slots[live], self.position = slots, self.position + 1

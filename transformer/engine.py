@@ -21,7 +21,7 @@ from .model import Transformer
 from .program import Program
 from .steps import PlainStep, Start, StaticStep
 
-# %% ../nbs/01h_engine.ipynb #fcbeb3fc
+# %% ../nbs/01h_engine.ipynb #7742fb3b
 Precision = Literal["auto", "fp32", "bf16", "int8"]
 _WORTH_COMPILING = 1e12  # multiply-adds
 _ROWS = 192  # of a batch on a CPU
@@ -58,7 +58,8 @@ class Engine:
         if (self.precision != "fp32" or Engine.work > _WORTH_COMPILING or is_compiled()) and self.program:
             machine()  # before several threads ask for it
             start, threads = partial(CompiledStep, self.program), torch.get_num_threads()
-            tokens, most = 64 * _ROWS // beam, min(most, -(-len(lengths) // threads), -(-_ROWS // beam))
+            tokens = int(24 * self.model.config.d_model / beam**0.5)  # more weights deserve more rows; beams share keys
+            most = min(most, -(-len(lengths) // threads), -(-_ROWS // beam))
         elif self.device == "cuda":
             start, tokens, most = StaticStep, 128_000 // beam, min(most, 4096 // beam)
         else:

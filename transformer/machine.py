@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TILE', 'BLOCK', 'COLUMNS', 'padded', 'play']
 
-# %% ../nbs/01f_machine.ipynb #6216ff5f
+# %% ../nbs/01f_machine.ipynb #806c5ac3
 import math
 from typing import Any
 
@@ -44,16 +44,18 @@ from transformer.vectors import (
     spread,
     store,
     total,
+    totals,
+    where,
     words,
 )
 
-# %% ../nbs/01f_machine.ipynb #117253e7
+# %% ../nbs/01f_machine.ipynb #8253073d
 def _table_of(record: Any) -> Any:
     return pointer_to(types.NamedUniTuple(types.int64, len(record._fields), record))
 
 
 _instructions, _tokens, _jobs = _table_of(Instruction), _table_of(Token), _table_of(Job)
-_bytes, _halves = pointer_to(types.uint8), pointer_to(types.uint16)
+_bytes, _halves, _offsets = pointer_to(types.uint8), pointer_to(types.uint16), pointer_to(types.int64)
 
 
 @kernel
@@ -194,47 +196,67 @@ def _choose(op: Instruction, x: Any, rows: int, tokens: Any, job: Job, y: Any, s
         for i in range(job.k):
             best[i] = best[i] - running[2 * r] - log_sum
 
-# %% ../nbs/01f_machine.ipynb #83d38c47
+# %% ../nbs/01f_machine.ipynb #224c27ae
 @kernel
-def _dot(a: Any, b: Any, width: int) -> float:
-    sums = spread(0, LANES)
-    for i in range(0, width - width % LANES, LANES):
-        sums += load(a + i, LANES) * load(b + i, LANES)
-    result = total(sums)
-    for i in range(width - width % LANES, width):
-        result += a[i] * b[i]
-    return result
+def _softmax(scores: Any, count: int) -> float:
+    "Turn `scores` into weights, and return the factor that makes them sum to one."
+    store(scores + count, spread(-1e30, LANES))
+    high, sums = load(scores, LANES), spread(0, LANES)
+    for j in range(LANES, count, LANES):
+        high = maximum(high, load(scores + j, LANES))
+    for j in range(0, count, LANES):
+        store(scores + j, exp(load(scores + j, LANES) - largest(high)))
+        sums += load(scores + j, LANES)
+    return F32(1) / total(sums)
 
 
-@kernel
-def _attend(op: Instruction, q: Any, slot: int, job: Job, y: Any, scratch: Any) -> None:
-    tokens, keys, d_k, d_v = (
-        _tokens(job.tokens),
-        floats(job.memory) + op.column,
-        op.x_width // op.heads,
-        op.y_width // op.heads,
+@function
+def _attend(op: Instruction, queries: Any, job: Job, answers: Any, scratch: Any) -> None:
+    "Keys are taken four at a time, and the last is repeated to fill up."
+    tokens, memory, before = (
+        _tokens(job.tokens) + job.first,
+        floats(job.memory) + op.layer * job.layer_size,
+        words(job.before),
     )
-    count, scale = tokens[slot].position + 1, F32(1 / math.sqrt(d_k))
-    room = (count + LANES - 1) // LANES * LANES
-    slots, scores = words(scratch), scratch + room
-    for h in range(op.heads):
-        store(scores + (h + 1) * room + -LANES, spread(-1e30, LANES))
-    for j in range(count):
-        slots[j], key, slot = slot, keys + slot * job.memory_width, tokens[slot].before
+    d_k, d_v = op.x_width // op.heads, op.y_width // op.heads
+    scale, real = F32(1 / math.sqrt(d_k)), scratch  # 1 for each number of a head, then 0
+    for i in range(padded(d_k)):
+        real[i] = i < d_k
+    for r in range(job.rows):
+        slot = tokens[r].newest if op.kind == ATTEND else tokens[r].source
+        q, y, count = (
+            queries + r * padded(op.x_width),
+            answers + r * padded(op.y_width),
+            _tokens(job.tokens)[slot].position + 1,
+        )
+        room = (count + 2 * LANES) & -LANES
+        places, scores = _offsets(real + padded(d_k)), real + padded(d_k) + 2 * room
+        for j in range(count + 3):
+            places[j], slot = slot * job.slot_size, before[slot] if j < count - 1 else slot
+        for j in range(0, count, 4):
+            k0, k1, k2, k3 = memory + places[j], memory + places[j + 1], memory + places[j + 2], memory + places[j + 3]
+            for h in range(op.heads):
+                s0 = s1 = s2 = s3 = spread(0, LANES)
+                for i in range(h * d_k, (h + 1) * d_k, LANES):
+                    part = where(load(real + (i - h * d_k), LANES), load(q + i, LANES))
+                    s0, s1 = s0 + part * load(k0 + i, LANES), s1 + part * load(k1 + i, LANES)
+                    s2, s3 = s2 + part * load(k2 + i, LANES), s3 + part * load(k3 + i, LANES)
+                store(scores + (h * room + j), totals(s0, s1, s2, s3) * scale)
         for h in range(op.heads):
-            scores[h * room + j] = _dot(q + h * d_k, key + h * d_k, d_k) * scale
-    for h in range(op.heads):
-        weights, high, sums = scores + h * room, spread(-1e30, LANES), spread(0, LANES)
-        for j in range(0, room, LANES):
-            high = maximum(high, load(weights + j, LANES))
-        for j in range(0, room, LANES):
-            store(weights + j, exp(load(weights + j, LANES) - largest(high)))
-            sums += load(weights + j, LANES)
-        for i in range(h * d_v, (h + 1) * d_v, LANES):  # what runs over the end, the next head overwrites
-            answer = spread(0, LANES)
-            for j in range(count):
-                answer += weights[j] * load(keys + (slots[j] * job.memory_width + op.x_width + i), LANES)
-            store(y + i, answer * (F32(1) / total(sums)))
+            weights = scores + h * room
+            weights[room - 1] = _softmax(weights, count)
+        for h in range(op.heads):
+            weights = scores + h * room
+            for i in range(h * d_v, (h + 1) * d_v, LANES):  # what runs over the end, the next head overwrites
+                values, s0, s1 = memory + (op.x_width + i), spread(0, LANES), spread(0, LANES)
+                for j in range(0, count, 4):
+                    s0 += weights[j] * load(values + places[j], LANES) + weights[j + 1] * load(
+                        values + places[j + 1], LANES
+                    )
+                    s1 += weights[j + 2] * load(values + places[j + 2], LANES) + weights[j + 3] * load(
+                        values + places[j + 3], LANES
+                    )
+                store(y + i, (s0 + s1) * weights[room - 1])
 
 # %% ../nbs/01f_machine.ipynb #ef7711be
 @loop
@@ -269,7 +291,7 @@ def _gelu(x: Any) -> Any:
     series = t * (0.254829592 + t * (-0.284496736 + t * (1.421413741 + t * (-1.453152027 + t * 1.061405429))))
     return maximum(0.0, x) - 0.5 * size * series * exp(-0.5 * x * x)
 
-# %% ../nbs/01f_machine.ipynb #4c1b243e
+# %% ../nbs/01f_machine.ipynb #c66f8948
 @function
 def play(address: int) -> None:
     "Carry out the `Job` at `address`."
@@ -287,6 +309,8 @@ def play(address: int) -> None:
         elif op.kind == CHOOSE:
             for r in range(0, rows, BLOCK):
                 _choose(op, x + r * x_stride, min(BLOCK, rows - r), tokens + r, job, y, scratch)
+        elif op.kind in (ATTEND, ATTEND_SOURCE):
+            _attend(op, x, job, y, scratch)
         elif op.kind == ADD:
             for i in range(0, rows * y_stride, LANES):
                 store(y + i, load(x + i, LANES) + load(other + i, LANES))
@@ -308,8 +332,7 @@ def play(address: int) -> None:
                 elif op.kind == NORM:
                     _norm(row, op.x_width, floats(op.weights), floats(op.terms), out)
                 elif op.kind == KEEP:
-                    key = floats(job.memory) + ((job.first + r) * job.memory_width + op.column)
+                    key = floats(job.memory) + (op.layer * job.layer_size + (job.first + r) * job.slot_size)
+                    store(key + (op.x_width + op.y_width), spread(0, LANES))  # a vector may run over the end
                     _copy(row, op.x_width, key)
                     _copy(other + r * y_stride, op.y_width, key + op.x_width)
-                elif op.kind in (ATTEND, ATTEND_SOURCE):
-                    _attend(op, row, token.newest if op.kind == ATTEND else token.source, job, out, scratch)

@@ -6,8 +6,9 @@
 __all__ = ['KINDS', 'EMBED', 'LINEAR', 'NORM', 'ADD', 'RELU', 'GELU', 'KEEP', 'ATTEND', 'ATTEND_SOURCE', 'CHOOSE', 'FORMATS',
            'PANEL', 'Instruction', 'Token', 'Job', 'pack', 'Value', 'Program']
 
-# %% ../nbs/01d_program.ipynb #005cf0cd
+# %% ../nbs/01d_program.ipynb #0a3fd53e
 import copy
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -20,7 +21,7 @@ from torch import Tensor, nn
 from .data import BOS
 from .model import Embedding, Heads, Transformer
 
-# %% ../nbs/01d_program.ipynb #0c7fb489
+# %% ../nbs/01d_program.ipynb #25769411
 KINDS = ("embed", "linear", "norm", "add", "relu", "gelu", "keep", "attend", "attend_source", "choose")
 EMBED, LINEAR, NORM, ADD, RELU, GELU, KEEP, ATTEND, ATTEND_SOURCE, CHOOSE = range(len(KINDS))
 FORMATS = {"fp32": 1, "bf16": 2, "int8": 4}  # numbers in a 32-bit word
@@ -38,7 +39,7 @@ class Instruction(NamedTuple):
     terms: int = 0  # biases, scales or positions
     per_word: int = 1  # of a matrix; see FORMATS
     heads: int = 1
-    column: int = 0  # where in a token's memory the key starts; the value follows it
+    layer: int = 0  # of the memory
 
 
 class Token(NamedTuple):
@@ -46,7 +47,6 @@ class Token(NamedTuple):
 
     id: int
     position: int
-    before: int  # the slot of the token before it, or -1
     newest: int  # the slot of the last token that it may attend to
     source: int  # the slot of the last token of its source
     rule: int  # the row of `rules` that applies to the token after it
@@ -61,8 +61,10 @@ class Job(NamedTuple):
     first: int
     rows: int
     tokens: int
-    memory: int  # each slot's keys and values...
-    memory_width: int  # ...and how many numbers that is
+    before: int  # for each slot, that of the token before it
+    memory: int  # for each layer and slot, a key and then a value
+    slot_size: int
+    layer_size: int
     registers: int  # the first is scratch space
     register_size: int
     rules: int
@@ -89,7 +91,7 @@ def pack(linear: nn.Linear, per_word: int) -> tuple[Tensor, Tensor]:
         words[start // PANEL : (start + 512) // PANEL] = part.unflatten(0, (-1, PANEL)).mT
     return words, terms
 
-# %% ../nbs/01d_program.ipynb #5bff99d5
+# %% ../nbs/01d_program.ipynb #28f49c3e
 @dataclass(eq=False)
 class Value:
     code: list[Instruction]  # the encoder's or the decoder's, whichever computes it
@@ -121,9 +123,8 @@ class _Recorder:
     per_word: int
     output: nn.Module
     held: list[Tensor] = field(default_factory=list)  # what the instructions point to
-    columns: dict[int, int] = field(default_factory=lambda: {ATTEND: 0, ATTEND_SOURCE: 0})
+    layers: Counter[int] = field(default_factory=Counter)  # of each kind of attention, so far
     source: list[Instruction] | None = None
-    memory_width: int = 0
 
     def address(self, tensor: Tensor) -> int:
         self.held.append(tensor.detach().contiguous())
@@ -149,12 +150,10 @@ class _Recorder:
 
     def attend(self, q: Value, k: Value, v: Value, heads: int) -> Value:
         kind = ATTEND if k.code is q.code else ATTEND_SOURCE
-        column = self.columns[kind]
-        if q.code is not self.source:  # the encoder's layers can use the same place, one after another
-            self.columns[kind] += k.width + v.width
-        self.memory_width = max(self.memory_width, column + k.width + v.width)
-        k.then(KEEP, v.width, other=v.number, column=column)
-        return q.then(kind, v.width, heads=heads, column=column)
+        layer = self.layers[kind]
+        self.layers[kind] += q.code is not self.source  # the encoder's layers use the same place, one after another
+        k.then(KEEP, v.width, other=v.number, layer=layer)
+        return q.then(kind, v.width, heads=heads, layer=layer)
 
 
 class Program:
@@ -173,4 +172,5 @@ class Program:
         steps = [Instruction(*row) for row in np.concatenate([self.encoder, self.decoder]).tolist()]
         self.registers = 1 + max(step.y for step in steps)
         self.widest = max(step.y_width for step in steps if step.kind != CHOOSE)
-        self.heads, self.memory_width, self._held = max(step.heads for step in steps), note.memory_width, note.held
+        self.slot_size = max(step.x_width + step.y_width for step in steps if step.kind == KEEP)
+        self.heads, self.layers, self._held = max(step.heads for step in steps), max(note.layers.values()), note.held

@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['function', 'kernel', 'loop', 'intrinsic', 'LANES', 'F32', 'I32', 'floats', 'words', 'maximum', 'largest', 'total',
-           'FEATURES', 'Vector', 'pointer_to', 'load', 'store', 'spread', 'as_floats', 'exp', 'multiply_add']
+           'FEATURES', 'Vector', 'pointer_to', 'load', 'store', 'spread', 'where', 'totals', 'as_floats', 'exp',
+           'multiply_add']
 
 # %% ../nbs/01e_vectors.ipynb #1052685e
 import operator
@@ -23,7 +24,7 @@ from .program import PANEL
 _ALONE: dict[str, Any] = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 function, kernel, loop = njit(**_ALONE), njit(**_ALONE, forceinline=True), njit(**_ALONE, fastmath=True)
 
-# %% ../nbs/01e_vectors.ipynb #36890ca0
+# %% ../nbs/01e_vectors.ipynb #7803436a
 intrinsic: Any = extending.intrinsic  # numba's own annotations describe the decorated function, not the result
 LANES = 16
 F32, I32 = types.float32, types.int32
@@ -86,6 +87,12 @@ def _lanes(b: Any, chosen: Any, v: Any, w: Any = None) -> Any:
     return b.shuffle_vector(v, w or v, ir.VectorType(ir.IntType(32), len(chosen))(list(chosen)))
 
 
+def _joined(b: Any, parts: Any) -> Any:
+    while len(parts) > 1:
+        parts = [_lanes(b, range(2 * v.type.count), v, w) for v, w in zip(parts[::2], parts[1::2], strict=True)]
+    return parts[0]
+
+
 def _spread(b: Any, kind: Any, x: Any) -> Any:
     if x.type == kind:
         return x
@@ -97,7 +104,7 @@ def spread(_: Any, x: Any, lanes: Any) -> Any:
     "A vector with the number `x` in every lane."
     return _emits(Vector(F32, lanes.literal_value)(F32, lanes), lambda b, kind, x, _: _spread(b, kind, x))
 
-# %% ../nbs/01e_vectors.ipynb #765cdc0d
+# %% ../nbs/01e_vectors.ipynb #5c64aa0b
 def _lane_by_lane(write: Callable[..., Any]) -> Any:
     def typed(_: Any, x: Any, y: Any) -> Any:
         kind = x if isinstance(x, Vector) else y
@@ -133,6 +140,25 @@ _operator("fdiv", operator.truediv)
 maximum, largest, total = _lane_by_lane(_larger), _across_lanes(_larger), _across_lanes(lambda b, x, y: b.fadd(x, y))
 
 
+@_lane_by_lane
+def where(b: Any, wanted: Any, x: Any) -> Any:
+    "`x` where `wanted` is not zero, and zero elsewhere."
+    return b.select(b.fcmp_ordered("!=", wanted, x.type(None)), x, x.type(None))
+
+
+@intrinsic
+def totals(_: Any, first: Any, second: Any, third: Any, fourth: Any) -> Any:
+    "The `total` of each of four vectors, for little more than the price of one."
+
+    def write(b: Any, _: Any, *four: Any) -> Any:
+        v = _joined(b, four)
+        while (half := v.type.count // 8) > 0:
+            v = b.fadd(*(_lanes(b, [i for i in range(8 * half) if i // half % 2 == side], v) for side in (0, 1)))
+        return v
+
+    return _emits(Vector(F32, 4)(first, second, third, fourth), write)
+
+
 @intrinsic
 def as_floats(_: Any, v: Any) -> Any:
     return _emits(Vector(F32, v.lanes)(v), lambda b, kind, v: v if v.type == kind else b.sitofp(v, kind))
@@ -159,7 +185,7 @@ def exp(x: Any) -> Any:
     series = 1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720))))))
     return _shift_exponent(series, n)
 
-# %% ../nbs/01e_vectors.ipynb #bd00deee
+# %% ../nbs/01e_vectors.ipynb #f57efcdd
 FEATURES = binding.get_host_cpu_features()
 if PANEL < 64:  # follow torch, which can be told not to use AVX-512
     FEATURES.update({name: False for name in FEATURES if name.startswith(("avx512", "avx10", "evex"))})
@@ -173,9 +199,7 @@ def _in_registers(b: Any, name: str, element: Any, sums: Any, x: Any, w: Any) ->
         args = [first, *(b.bitcast(v, element) for v in rest)]
         function = cgutils.get_or_insert_function(b.module, ir.FunctionType(first.type, [a.type for a in args]), name)
         parts.append(b.call(function, args))
-    while len(parts) > 1:
-        parts = [_lanes(b, range(2 * v.type.count), v, w) for v, w in zip(parts[::2], parts[1::2], strict=True)]
-    return parts[0]
+    return _joined(b, parts)
 
 
 def _fp32(b: Any, sums: Any, x: Any, w: Any) -> Any:
