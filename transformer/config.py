@@ -75,7 +75,7 @@ class ModelConfig(Settings):
             )
         return self
 
-# %% ../nbs/00b_config.ipynb #3b79b3be
+# %% ../nbs/00b_config.ipynb #86ab1638
 _LANGUAGE = r"^[A-Za-z]{2,8}([-_][A-Za-z0-9]{2,8})*$"
 
 
@@ -115,7 +115,7 @@ class TrainConfig(Settings):
     precision: Literal["auto", "fp32", "bf16"] = _setting(
         "auto", "training arithmetic; auto: bf16 if the hardware has it"
     )
-    compile: bool | None = _setting(None, "use torch.compile on a GPU; none: only for a long run")
+    compile: bool | None = _setting(None, "train with compiled code; none: when that saves time")
     pieces: int = _setting(1, "cut each micro-batch into this many, to save memory; the update is the same", ge=1)
     log_every: int = _setting(10, "updates between records of the training loss", ge=1)
     valid_every: int | None = _setting(1500, "updates between validations; none: after each epoch", ge=1)

@@ -4,22 +4,21 @@
 
 # %% auto #0
 __all__ = ['pick_device', 'has_bf16', 'training_dtype', 'out_of_memory', 'working_dtype', 'keep_freed_memory', 'side_by_side',
-           'Replay', 'own_random_numbers', 'dropout', 'softmax', 'fuses_attention']
+           'Replay', 'dropout', 'Dropout', 'softmax', 'fuses_attention']
 
-# %% ../nbs/00l_kernels.ipynb #64e89319
+# %% ../nbs/00l_kernels.ipynb #00f5e28b
 import ctypes
 import os
 import platform
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
 from functools import cache
 from typing import Any, Generic, TypeVar
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from .files import UserError
 
@@ -66,32 +65,25 @@ def keep_freed_memory() -> None:
         for option, value in [(trim_threshold, 2**31 - 1), (mmap_max, 0), (arena_max, 1)]:
             ctypes.CDLL(None).mallopt(option, value)
 
-# %% ../nbs/00l_kernels.ipynb #567d585d
+# %% ../nbs/00l_kernels.ipynb #a41d2ba2
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
 
 
 @cache
-def _pool(threads: int, cores: int, _process: int) -> ThreadPoolExecutor:
-    "Threads that divide the `cores` between them. They last, since each keeps memory and kernels of its own."
-    pool, everyone = ThreadPoolExecutor(threads), threading.Barrier(threads)
+def _pool(threads: int, _process: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads)  # they last, since each keeps memory of its own; a fork needs new ones
 
-    def settle(_: int) -> None:
-        torch.get_num_threads()  # a thread's first question resets its answer
-        torch.set_num_threads(max(1, cores // threads))
-        everyone.wait()
 
-    list(pool.map(settle, range(threads)))
-    torch.set_num_threads(cores)  # for threads yet to be made
-    return pool
+_rest_torch_threads: Any = getattr(ctypes.CDLL(torch._C.__file__), "omp_pause_resource_all", int)  # OpenMP, if any
 
 
 def side_by_side(work: Callable[[_Job], _Result], jobs: Sequence[_Job], threads: int) -> list[_Result]:
     "`work` on each of `jobs`, on up to `threads` threads. However it ends, no job is left running."
     if min(threads, len(jobs)) < 2:
         return [work(job) for job in jobs]
-    pool = _pool(threads, torch.get_num_threads(), os.getpid())
-    futures = [pool.submit(work, job) for job in jobs]
+    _rest_torch_threads(1)
+    futures = [_pool(threads, os.getpid()).submit(work, job) for job in jobs]
     try:
         return [future.result() for future in futures]
     finally:
@@ -128,30 +120,21 @@ class Replay(Generic[_Result]):
 
 _side_stream = cache(torch.cuda.Stream)
 
-# %% ../nbs/00l_kernels.ipynb #efd1cc81
-_thread = threading.local()
-
-
-@contextmanager
-def own_random_numbers(seed: int) -> Iterator[None]:
-    "Let this thread's dropout draw from a generator of its own."
-    _thread.generator = torch.Generator().manual_seed(seed)
-    try:
-        yield
-    finally:
-        del _thread.generator
-
-
+# %% ../nbs/00l_kernels.ipynb #1abebf97
 def dropout(x: Tensor, p: float, training: bool) -> Tensor:
     "Zero each element with probability `p`, and scale the rest to keep the mean."
     if not training or p == 0:
         return x
     if not x.is_cpu or torch.compiler.is_compiling():
         return F.dropout(x, p)
-    draws = torch.empty((x.numel() + 3) // 4, dtype=torch.int64)
-    draws.random_(-(2**63), None, generator=getattr(_thread, "generator", None))
+    draws = torch.empty((x.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
     keep = draws.view(torch.int16)[: x.numel()].view(x.shape).ge_(int(p * 2**16) - 2**15)
     return x * keep.to(x.dtype) * (1 / (1 - p))
+
+
+class Dropout(nn.Dropout):
+    def forward(self, input: Tensor) -> Tensor:
+        return dropout(input, self.p, self.training)
 
 # %% ../nbs/00l_kernels.ipynb #31b8e483
 def softmax(scores: Tensor) -> Tensor:

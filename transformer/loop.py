@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Progress', 'Trainer']
 
-# %% ../nbs/02e_loop.ipynb #45d3dad1
+# %% ../nbs/02e_loop.ipynb #00ab2d6f
 import math
 import signal
 import sys
@@ -21,7 +21,7 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from .accumulate import fastest_accumulate
+from .accumulate import fastest_accumulate, pays_to_compile
 from .config import TrainConfig
 from .data import Batch, Pairs, epoch_batches
 from .files import UserError, stored
@@ -32,7 +32,7 @@ from .run import Record, Run
 from .train import rate_factor, update
 from .weights import load_weights, read_facts, read_tensors, save_weights, weights_of
 
-# %% ../nbs/02e_loop.ipynb #9ceb4809
+# %% ../nbs/02e_loop.ipynb #b8c15041
 @dataclass
 class Progress:
     step: int = 0
@@ -47,6 +47,7 @@ class Progress:
     validation_seconds: float = 0.0  # ...and what it took
     best: list[float] | None = None  # BLEU, then minus the perplexity to break ties
     stale: int = 0  # validations since the best
+    compiled: bool | None = None  # whether it chose to compile
 
     @classmethod
     def of(cls, run: Run) -> "Progress":
@@ -116,7 +117,7 @@ def _ahead(updates: Iterator[_Update], count: int = 100) -> Generator[_Update, N
     finally:
         pool.shutdown(cancel_futures=True)
 
-# %% ../nbs/02e_loop.ipynb #64c7366e
+# %% ../nbs/02e_loop.ipynb #da266fc4
 _MAX_SKIPS = 5  # non-finite updates in a row
 _SAVE_SECONDS = 600  # the longest stretch without a save, however slow the updates are
 
@@ -141,11 +142,18 @@ class Trainer:
         if self.ranks.leads:
             run.rewind(self.progress.step or -1)
         self._gradients = SharedUpdate(
-            model, self.ranks, run.config.pieces, fastest_accumulate(model, run.config, pairs)
+            model, self.ranks, run.config.pieces, fastest_accumulate(model, run.config, self._compiles())
         )
         self._started = time.monotonic() - self.progress.seconds
         self._saved_at = self._reported_at = self.progress.seconds
         self._skips, self._owed = 0, False
+
+    def _compiles(self) -> bool:
+        "On a CPU a run keeps to its first choice, since the other would round differently and draw other dropout."
+        c, p = self.config, self.progress
+        if p.compiled is None or self.model.device.type != "cpu":
+            p.compiled = pays_to_compile(self.model, c, self.pairs)
+        return p.compiled if c.compile is None else c.compile
 
     def fit(self, baseline: bool = False) -> None:
         "Train until the budget or the patience runs out. With `baseline`, the starting weights compete for best."

@@ -7,7 +7,7 @@ __all__ = ['KeysValues', 'as_mask', 'attention', 'Heads', 'MultiHeadAttention', 
            'causal_mask', 'LayerCache', 'DecoderLayer', 'sinusoids', 'Embedding', 'DecoderState', 'Transformer',
            'attention_maps']
 
-# %% ../nbs/01_model.ipynb #96ae63c4
+# %% ../nbs/01_model.ipynb #b45a5250
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -17,7 +17,7 @@ from torch import Tensor, nn
 
 from .config import ModelConfig
 from .data import PAD
-from .kernels import dropout, fuses_attention, softmax, working_dtype
+from .kernels import Dropout, dropout, fuses_attention, softmax, working_dtype
 
 # %% ../nbs/01_model.ipynb #099852a9
 def as_mask(forbidden: Tensor) -> Tensor:
@@ -68,27 +68,27 @@ class MultiHeadAttention(nn.Module):
     def forward(self, x: Tensor, kv: KeysValues, mask: Tensor, record: list[Tensor] | None = None) -> Tensor:
         return self.out(self.heads(self.query(x), *kv, mask, record))
 
-# %% ../nbs/01_model.ipynb #357867b6
+# %% ../nbs/01_model.ipynb #38aa8b05
 class FeedForward(nn.Module):
     def __init__(self, c: ModelConfig) -> None:
         super().__init__()
         self.up, self.down = nn.Linear(c.d_model, c.d_ff), nn.Linear(c.d_ff, c.d_model)
         self.activation = nn.ReLU() if c.activation == "relu" else nn.GELU()
-        self.drop = c.ff_dropout
+        self.dropout = Dropout(c.ff_dropout)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.down(dropout(self.activation(self.up(x)), self.drop, self.training))
+        return self.down(self.dropout(self.activation(self.up(x))))
 
-# %% ../nbs/01_model.ipynb #2f7e12b3
+# %% ../nbs/01_model.ipynb #8aa3fd38
 class Residual(nn.Module):
     def __init__(self, c: ModelConfig) -> None:
         super().__init__()
-        self.norm, self.pre, self.drop = nn.LayerNorm(c.d_model), c.norm == "pre", c.dropout
+        self.norm, self.pre, self.dropout = nn.LayerNorm(c.d_model), c.norm == "pre", Dropout(c.dropout)
 
     def forward(self, x: Tensor, sublayer: Callable[[Tensor], Tensor]) -> Tensor:
         if self.pre:
-            return x + dropout(sublayer(self.norm(x)), self.drop, self.training)
-        return self.norm(x + dropout(sublayer(x), self.drop, self.training))
+            return x + self.dropout(sublayer(self.norm(x)))
+        return self.norm(x + self.dropout(sublayer(x)))
 
 # %% ../nbs/01_model.ipynb #6ba04c79
 class EncoderLayer(nn.Module):
@@ -143,13 +143,13 @@ def sinusoids(length: int, d_model: int) -> Tensor:
     angles = torch.arange(length)[:, None] / 10_000 ** (2 * (dimension // 2) / d_model)
     return torch.where(dimension % 2 == 0, angles.sin(), angles.cos()).float()
 
-# %% ../nbs/01_model.ipynb #1343cc2b
+# %% ../nbs/01_model.ipynb #e314cbea
 class Embedding(nn.Module):
     positions: Tensor
 
     def __init__(self, c: ModelConfig, vocab_size: int) -> None:
         super().__init__()
-        self.scale, self.drop = c.d_model**0.5, c.dropout
+        self.scale, self.dropout = c.d_model**0.5, Dropout(c.dropout)
         self.weight = nn.Parameter(torch.empty(vocab_size, c.d_model).normal_(std=1 / self.scale))
         if c.embedding_init == "xavier":
             nn.init.xavier_uniform_(self.weight)
@@ -161,7 +161,7 @@ class Embedding(nn.Module):
     def forward(self, ids: Tensor, places: Tensor | None = None) -> Tensor:
         positions = self.positions[: ids.shape[1]] if places is None else self.positions[places]
         x = F.embedding(ids, self.weight) * self.scale + positions
-        return dropout(x.to(working_dtype(x)), self.drop, self.training)
+        return self.dropout(x.to(working_dtype(x)))
 
 # %% ../nbs/01_model.ipynb #03d6f4c7
 @dataclass
