@@ -253,6 +253,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                   'transformer.loop._updates': ('loop.html#_updates', 'transformer/loop.py')},
             'transformer.machine': { 'transformer.machine._each_number': ('machine.html#_each_number', 'transformer/machine.py'),
                                      'transformer.machine._each_row': ('machine.html#_each_row', 'transformer/machine.py'),
+                                     'transformer.machine._enter': ('machine.html#_enter', 'transformer/machine.py'),
                                      'transformer.machine._mix': ('machine.html#_mix', 'transformer/machine.py'),
                                      'transformer.machine.play': ('machine.html#play', 'transformer/machine.py')},
             'transformer.metrics': { 'transformer.metrics.Scores': ('metrics.html#scores', 'transformer/metrics.py'),

@@ -30,15 +30,15 @@ class Hypothesis(NamedTuple):
     ids: list[int]  # without the `EOS`
     score: float
 
-# %% ../nbs/03_beam.ipynb #2fef84c3
+# %% ../nbs/03_beam.ipynb #afd4c90c
 def _best_continuations(totals: np.ndarray, log_p: np.ndarray, tokens: np.ndarray) -> tuple[np.ndarray, ...]:
     "From log P so far (B, beam) and each row's best (B * beam, k): new totals, parent rows and tokens, each (B, beam)."
     (sentences, beam), k = totals.shape, log_p.shape[1]
     candidates = (totals.reshape(-1, 1) + log_p).reshape(sentences, beam * k)
     chosen = (-candidates).argsort(kind="stable")[:, :beam] + np.arange(0, candidates.size, beam * k)[:, None]
-    return candidates.take(chosen), chosen // k, tokens.take(chosen).astype(np.int64)
+    return candidates.take(chosen), chosen // k, tokens.take(chosen)
 
-# %% ../nbs/03_beam.ipynb #9d14caef
+# %% ../nbs/03_beam.ipynb #6c69c7a9
 def search(
     model: Transformer,
     src: Tensor,
@@ -52,7 +52,7 @@ def search(
     limit = np.minimum((ids != PAD).sum(1, keepdims=True) - 1 + c.extra_length, model.config.max_positions - 1)
     step = start(model, Task(ids, c.beam, int(limit.max()) + 1, rule_table(size, tuple(blank))))
     rule_after = np.full(size, FREE)
-    rule_after[list(blank)], rule_after[BOS] = AFTER_BLANK, FIRST
+    rule_after[list(blank)] = AFTER_BLANK
 
     finished: list[list[Hypothesis]] = [[] for _ in ids]
     active = np.arange(len(ids))  # the sentences that are still being searched; the arrays below have a row for each
@@ -60,12 +60,12 @@ def search(
     written = np.full((*parents.shape, 1), BOS)
     totals = np.where(parents % c.beam, -np.inf, 0)  # log P so far
     to_beat, most_penalty = np.full(limit.shape, -np.inf), length_penalty(limit + 1, c.alpha)
+    rules, first_limit = np.where(parents % c.beam, DEAD, FIRST), limit.min()
 
     while len(active):
-        length, previous = written.shape[2], written[:, :, -1]
-        rules = np.where(totals > -np.inf, np.where(length > limit, LAST, rule_after[previous]), DEAD)
-        totals, parents, tokens = _best_continuations(totals, *step(parents, previous, rules))
-        written = np.concatenate([written.reshape(-1, length)[parents], tokens[:, :, None]], axis=2)
+        length = written.shape[2]
+        totals, parents, tokens = _best_continuations(totals, *step(parents, written[:, :, -1], rules))
+        written = np.concatenate([written.reshape(-1, length).take(parents, 0), tokens[:, :, None]], axis=2)
 
         ends, scores = tokens == EOS, totals / length_penalty(length, c.alpha)
         for row, column in zip(*(ends & (scores > to_beat)).nonzero(), strict=True):
@@ -78,8 +78,9 @@ def search(
                 to_beat[row] = found[-1].score
 
         hopeful = ~ends & (totals / most_penalty > to_beat)
-        totals, keep = np.where(hopeful, totals, -np.inf), hopeful.any(1)
-        if not keep.all():
-            active, parents, written, totals = active[keep], parents[keep], written[keep], totals[keep]
-            limit, to_beat, most_penalty = limit[keep], to_beat[keep], most_penalty[keep]
+        rules = rule_after.take(tokens) if length < first_limit else np.where(length < limit, rule_after[tokens], LAST)
+        if np.count_nonzero(hopeful) < hopeful.size:
+            totals[~hopeful], rules[~hopeful], keep = -np.inf, DEAD, hopeful.any(1).nonzero()[0]
+            arrays = active, parents, written, totals, rules, limit, to_beat, most_penalty
+            active, parents, written, totals, rules, limit, to_beat, most_penalty = (a.take(keep, 0) for a in arrays)
     return finished

@@ -5,9 +5,8 @@
 # %% auto #0
 __all__ = ['CompiledStep']
 
-# %% ../nbs/01l_compiled.ipynb #3b9ee470
+# %% ../nbs/01l_compiled.ipynb #441a867f
 import ctypes
-import math
 
 import numpy as np
 
@@ -15,9 +14,12 @@ from .data import PAD
 from .model import Transformer
 from .native import borrow, machine, spare, workspace
 from .program import Job, Program, Token, sentence_tokens
-from .steps import DEAD, Answer, Task
+from .steps import Answer, Task
 
-# %% ../nbs/01l_compiled.ipynb #9b4bb8cc
+# %% ../nbs/01l_compiled.ipynb #de42ce84
+_ASKED = Job._fields.index("asked")
+
+
 class CompiledStep:
     def __init__(self, program: Program, model: Transformer, task: Task) -> None:
         real, c = task.src != PAD, model.config
@@ -28,8 +30,8 @@ class CompiledStep:
         if max(longest, task.steps) > c.max_positions or task.table.shape[1] != len(model.tgt_embedding.weight):
             raise ValueError("the task does not fit the model")
         count, rows, ends = int(lengths.sum()), sentences * task.beam, lengths.cumsum() - 1
-        self.program, self.task, self.play, self.used, self.position = program, task, machine(), count, 0
-        self.slots, self.sources = np.full(rows, -1), ends.repeat(task.beam)  # of each row's last token and source
+        self.program, self.task, self.play, self.position = program, task, machine(), 0
+        self.question, self.slots = np.empty((3, rows), np.int64), ends.repeat(task.beam)
 
         slots, slot_size = count + rows * task.steps, program.slot_size + 16
         self.workspace, fields = workspace(
@@ -41,10 +43,14 @@ class CompiledStep:
             np.arange(-1, slots - 1, dtype=np.int32),
         )
         self.log_p, self.chosen = np.empty((rows, task.k), np.float32), np.zeros((rows, task.k), np.int32)
-        fields |= {name: getattr(self, name).ctypes.data for name in ("tokens", "before", "memory", "log_p", "chosen")}
+        fields |= {
+            name: getattr(self, name).ctypes.data
+            for name in ("tokens", "before", "memory", "question", "slots", "log_p", "chosen")
+        }
         fields |= {
             "slot_size": slot_size,
             "layer_size": slots * slot_size,
+            "room": rows,
             "k": task.k,
             "rules": task.table.ctypes.data,
         }
@@ -58,18 +64,10 @@ class CompiledStep:
     def __call__(self, parents: np.ndarray, tokens: np.ndarray, rules: np.ndarray) -> Answer:
         if self.position == self.task.steps:
             raise ValueError("more steps than the task allows")
-        parents, (live,) = parents.ravel(), (rules.ravel() != DEAD).nonzero()
-        self.slots, self.sources = self.slots[parents], self.sources[parents]
-        slots = np.arange(self.used, self.used + len(live))
-        self.before[slots] = self.slots[live]
-        fields = tokens.take(live), self.position, slots, self.sources[live], rules.take(live), live
-        for column, values in zip(self.tokens[self.used : self.used + len(live)].T, fields, strict=True):
-            column[:] = values
-        self.slots[live], self.position = slots, self.position + 1
-        self.log_p.fill(-math.inf)
-        self.job[2:4], self.used = (self.used, len(live)), self.used + len(live)
+        self.question[:, : parents.size] = parents.ravel(), tokens.ravel(), rules.ravel()
+        self.job[_ASKED], self.position = parents.size, self.position + 1
         self.play(self.job)
-        return self.log_p[: len(parents)], self.chosen[: len(parents)]
+        return self.log_p[: parents.size], self.chosen[: parents.size]
 
     def __del__(self) -> None:
         for name in {"workspace", "memory"} & vars(self).keys():

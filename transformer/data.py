@@ -6,12 +6,12 @@
 __all__ = ['PAD', 'BOS', 'EOS', 'UNK', 'RESERVED', 'squeeze', 'pieces', 'learn_merges', 'Subwords', 'Sentences', 'Batch', 'Pairs',
            'cut', 'epoch_batches']
 
-# %% ../nbs/00_data.ipynb #88df0d0d
+# %% ../nbs/00_data.ipynb #d51cb070
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from heapq import heappop, heappush
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -114,7 +114,7 @@ class Subwords:
     def decode(self, ids: Iterable[int]) -> str:
         return squeeze(b"".join([self._spelling[i] for i in ids]).decode(errors="replace"))
 
-# %% ../nbs/00_data.ipynb #b71f9170
+# %% ../nbs/00_data.ipynb #7cfe89bd
 @dataclass(frozen=True)
 class Sentences:
     "Many sentences in one flat array, each closed by `EOS`."
@@ -124,7 +124,7 @@ class Sentences:
 
     @classmethod
     def of(cls, sentences: Sequence[Sequence[int]]) -> Self:
-        ids = np.fromiter((i for sentence in sentences for i in (*sentence, EOS)), np.int32)
+        ids = np.fromiter(chain.from_iterable((*sentence, EOS) for sentence in sentences), np.int32)
         return cls(ids, np.cumsum([0, *(len(sentence) + 1 for sentence in sentences)]))
 
     @property

@@ -22,9 +22,9 @@ from .native import is_compiled, machine
 from .program import Program
 from .steps import PlainStep, Start, StaticStep
 
-# %% ../nbs/01m_engine.ipynb #7742fb3b
+# %% ../nbs/01m_engine.ipynb #a316e13d
 Precision = Literal["auto", "fp32", "bf16", "int8"]
-_WORTH_COMPILING = 1e12  # multiply-adds
+_WORTH_COMPILING = 2e12  # multiply-adds
 _ROWS = 192  # of a batch on a CPU
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['play']
 
-# %% ../nbs/01j_machine.ipynb #a99f0630
+# %% ../nbs/01j_machine.ipynb #2a43e254
 import math
 from typing import Any
 
@@ -15,6 +15,7 @@ from .attending import attend, recall
 from .products import BLOCK, linear_back, padded, project, repack
 from .program import TARGET, Instruction, Job, Kind, Token
 from .rows import choose, drop, gelu, loss, norm, norm_back
+from .steps import DEAD
 from transformer.vectors import (
     F32,
     LANES,
@@ -26,13 +27,15 @@ from transformer.vectors import (
     load,
     loop,
     maximum,
+    offsets,
     spread,
     store,
     tokens_at,
     where,
+    words,
 )
 
-# %% ../nbs/01j_machine.ipynb #e4a4c5e0
+# %% ../nbs/01j_machine.ipynb #d6c23865
 @kernel
 def _each_number(kind: int, x: Any, other: Any, count: int, y: Any) -> None:
     for i in range(0, count, LANES):
@@ -81,10 +84,31 @@ def _each_row(op: Instruction, token: Token, slot: int, x: Any, other: Any, y: A
         store(key + (op.x_width + d), spread(0, LANES))  # a vector may run over the end
 
 
+@kernel
+def _enter(job: Job) -> int:
+    "Give each live row of the search's question the next free slot, and count them. Dead rows cost nothing."
+    parents, slots, tokens = offsets(job.question), offsets(job.slots), tokens_at(job.tokens)
+    ids, rules, slot = parents + job.room, parents + 2 * job.room, job.first + job.rows
+    for row in range(job.asked):
+        parents[row] = slots[parents[row]]
+    for row in range(job.asked):
+        slots[row], parent = parents[row], tokens[parents[row]]
+        for i in range(job.k):
+            floats(job.log_p)[row * job.k + i] = -math.inf
+        if rules[row] != DEAD:
+            position, source = (0, parents[row]) if parent.source < 0 else (parent.position + 1, parent.source)
+            tokens[slot] = Token(ids[row], position, slot, source, rules[row], row)
+            words(job.before)[slot], slots[row], slot = parents[row], slot, slot + 1
+    return slot - job.first - job.rows
+
+
 @function
 def play(address: int) -> None:
     "Carry out the `Job` at `address`."
     job = jobs(address)[0]
+    if job.asked:  # move the job's `first` and `rows` on
+        offsets(address)[2], offsets(address)[3] = job.first + job.rows, _enter(job)
+        job = jobs(address)[0]
     registers, scratch, tokens = floats(job.registers), floats(job.scratch), tokens_at(job.tokens)
     for number in range(job.length):
         op = instructions(job.instructions)[number]

@@ -24,8 +24,8 @@ from platformdirs import user_cache_path
 from .files import atomic
 from .program import PANEL, Job
 
-# %% ../nbs/01k_native.ipynb #83bba21d
-_SOURCES = ("program", "vectors", "products", "rows", "attending", "machine", "native")
+# %% ../nbs/01k_native.ipynb #6e59bc66
+_SOURCES = ("steps", "program", "vectors", "products", "rows", "attending", "machine", "native")
 
 
 def _target() -> tuple[Any, str]:

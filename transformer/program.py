@@ -24,7 +24,7 @@ from .data import BOS
 from .kernels import Dropout
 from .model import Embedding, Heads, Transformer
 
-# %% ../nbs/01d_program.ipynb #5f680dd0
+# %% ../nbs/01d_program.ipynb #1b8db342
 class Kind(IntEnum):
     EMBED, LINEAR, NORM, ADD, DROP, RELU, GELU, ATTEND = range(8)
     KEEP, RECALL, RECALL_SOURCE, CHOOSE = range(8, 12)  # only in translation...
@@ -91,6 +91,10 @@ class Job(NamedTuple):
     memory: int = 0  # for each layer and slot, a key and then a value
     slot_size: int = 0
     layer_size: int = 0
+    question: int = 0  # the search's parents, tokens and rules...
+    asked: int = 0  # ...for this many rows...
+    room: int = 0  # ...of at most this many
+    slots: int = 0  # for each row, that of its newest token
     rules: int = 0
     k: int = 0  # how many tokens to choose for each row
     log_p: int = 0
@@ -106,6 +110,7 @@ def sentence_tokens(ids: np.ndarray, lengths: np.ndarray, first: int = 0) -> np.
     table[:, :3] = np.stack(
         [ids, np.arange(len(ids)) - (ends - lengths).repeat(lengths), (first + ends - 1).repeat(lengths)], 1
     )
+    table[:, 3] = -1  # they have no source yet
     return table
 
 # %% ../nbs/01d_program.ipynb #a190d9b9

@@ -129,7 +129,7 @@ def loss(x: Any, size: int, true: int, y: Any, numbers: Any) -> None:
         y[i] = y[i] * scale - spread_out
     y[true] -= weight * (F32(1) - smoothing)
 
-# %% ../nbs/01h_rows.ipynb #00e40339
+# %% ../nbs/01h_rows.ipynb #036ed2f8
 COLUMNS = 512
 
 
@@ -144,13 +144,14 @@ def _insert(score: float, token: int, best: Any, chosen: Any, k: int) -> None:
 @kernel
 def _scan(scores: Any, start: int, count: int, vocabulary: int, token: Token, job: Job, running: Any) -> None:
     best, chosen = floats(job.log_p) + token.answer * job.k, words(job.chosen) + token.answer * job.k
-    high, sums = load(scores, LANES), spread(0, LANES)
-    for i in range(LANES, count, LANES):
-        high = maximum(high, load(scores + i, LANES))
-    top = max(running[0], largest(high))
-    for i in range(0, count, LANES):
-        sums += exp(load(scores + i, LANES) - top)
-    running[0], running[1] = top, running[1] * largest(exp(spread(running[0] - top, LANES))) + total(sums)
+    while True:
+        high, sums, top = load(scores, LANES), spread(0, LANES), running[0]
+        for i in range(0, count, LANES):
+            high, sums = maximum(high, load(scores + i, LANES)), sums + exp(load(scores + i, LANES) - top)
+        if not largest(high) > top + 30:
+            break
+        running[0], running[1] = largest(high), running[1] * largest(exp(spread(top - largest(high), LANES)))
+    running[1] += total(sums)
     rule, lanes = floats(job.rules) + token.rule * vocabulary + start, scores + -LANES  # free by now
     store(lanes, high)
     for _ in range(LANES):  # look only through the lanes that hold a contender, the strongest first
@@ -167,13 +168,15 @@ def _scan(scores: Any, start: int, count: int, vocabulary: int, token: Token, jo
 
 @function
 def choose(op: Instruction, x: Any, rows: int, tokens: Any, job: Job, scratch: Any) -> None:
-    running, scores = scratch, scratch + 2 * BLOCK + LANES  # for each row, its largest score and its sum
+    running, scores = scratch, scratch + 2 * BLOCK + LANES  # for each row, a score and the sum relative to it
     for r in range(rows):
-        running[2 * r], running[2 * r + 1] = -1e30, 0
+        running[2 * r + 1] = 0
     for start in range(0, op.y_width, COLUMNS):
         count = min(COLUMNS, padded(op.y_width) - start)
         project(op, x, rows, start, count, scores, scores + BLOCK * COLUMNS)
         for r in range(rows):
+            if start == 0:
+                running[2 * r] = largest(load(scores + r * count, LANES))
             _scan(scores + r * count, start, count, op.y_width, tokens[r], job, running + 2 * r)
     for r in range(rows):
         best, log_sum = floats(job.log_p) + tokens[r].answer * job.k, math.log(running[2 * r + 1])

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['sentences_of', 'parts_of', 'Translation', 'Translator']
 
-# %% ../nbs/03a_translate.ipynb #71ef4e56
+# %% ../nbs/03a_translate.ipynb #c433ea92
 import re
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, islice, pairwise
@@ -16,7 +16,7 @@ import numpy as np
 import sentencex
 
 from .beam import Hypothesis, search
-from .config import Config, language, unspaced
+from .config import Config, SearchConfig, language, unspaced
 from .data import RESERVED, Sentences, squeeze
 from .engine import Engine, Precision
 from .files import UserError, notice
@@ -54,7 +54,7 @@ def parts_of(ids: list[int], limit: int, symbols: Sequence[str]) -> list[list[in
         start = end
     return [*parts, ids[start:]] if ids else []
 
-# %% ../nbs/03a_translate.ipynb #23b14bd7
+# %% ../nbs/03a_translate.ipynb #2c78a92f
 class Translation(NamedTuple):
     text: str
     score: float  # log-probability, divided by the length penalty
@@ -120,7 +120,11 @@ class Translator:
         "The `n` best hypotheses for each of `sources`, which are ids."
         if batch_size is not None and batch_size < 1:
             raise UserError(f"the batch size must be at least 1, not {batch_size}")
-        config = self.config if beam in (None, self.config.beam) else self.config.replace(beam=beam)
+        config = SearchConfig(
+            beam=self.config.beam if beam is None else beam,
+            alpha=self.config.alpha,
+            extra_length=self.config.extra_length,
+        )
         sentences = Sentences.of(sources)
         start, batches, threads = self.engine.plan(sentences.lengths, config.beam, batch_size)
         found: dict[int, list[Hypothesis]] = {}
@@ -147,6 +151,8 @@ class Translator:
 
     def _join(self, parts: list[list[Hypothesis]]) -> list[Translation]:
         "The k-th translation of a line is made of the k-th translations of its parts."
+        if len(parts) == 1:
+            return [Translation(self.vocab.tgt.decode(h.ids), h.score) for h in parts[0]]
         space = "" if unspaced(self.config.tgt) else " "
         return [
             Translation(space.join(self.vocab.tgt.decode(h.ids) for h in ranked), sum(h.score for h in ranked))

@@ -181,7 +181,7 @@ def totals(_: Any, first: Any, second: Any, third: Any, fourth: Any) -> Any:
 def as_floats(_: Any, v: Any) -> Any:
     return _emits(Vector(F32, v.lanes)(v), lambda b, kind, v: v if v.type == kind else b.sitofp(v, kind))
 
-# %% ../nbs/01f_vectors.ipynb #287764d7
+# %% ../nbs/01f_vectors.ipynb #6a440ab0
 _ROUNDER = 1.5 * 2**23  # adding this to an fp32 number leaves the nearest whole number in its lowest bits
 
 
@@ -196,7 +196,7 @@ def _shift_exponent(_: Any, v: Any, n: Any) -> Any:
 
 @kernel
 def exp(x: Any) -> Any:
-    "For x ≤ 0."
+    "For x below 80."
     x = maximum(-80.0, x)
     n = x * 1.4426950408889634 + _ROUNDER
     r = x - (n - _ROUNDER) * 0.6931471805599453
