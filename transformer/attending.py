@@ -30,7 +30,7 @@ from transformer.vectors import (
     words,
 )
 
-# %% ../nbs/01i_attending.ipynb #ca187e6e
+# %% ../nbs/01i_attending.ipynb #3a0cead0
 @kernel
 def _times(a: Matrix, b: Matrix, rows: int, depth: int, columns: int, y: Matrix, zeros: Any) -> None:
     if (columns - 1) // LANES % 2:  # an even number of vectors
@@ -85,7 +85,7 @@ def _weights_back(p: Matrix, dp: Matrix, queries: int, keys: int, scale: float) 
 
 @function
 def attend(op: Instruction, first: int, rows: int, job: Job) -> None:
-    "Forward, or backward: then `other` is dY and `y` is dQ."
+    "Forward; or backward, where `other` is dY and `y` is dQ; or the beams of a sentence, from its source's memory."
     tokens, zeros, r = tokens_at(job.tokens), floats(job.scratch), 0
     d_k, d_v = op.x_width // op.heads, op.y_width // op.heads
     scale, causal = F32(1 / math.sqrt(d_k)), op.key_side == TARGET
@@ -93,6 +93,8 @@ def attend(op: Instruction, first: int, rows: int, job: Job) -> None:
         token = tokens[first + r]
         last = token.last if op.key_side == op.side else token.source
         queries, keys = token.last - first - r + 1, tokens[last].position + 1
+        while op.kind == Kind.RECALL_SOURCE and r + queries < rows and tokens[first + r + queries].source == last:
+            queries += 1
         start, room = r if op.key_side == op.side else last - keys + 1, keys + 2 * LANES & -LANES
         area, blank = (queries + 8) * room, padded(max(room, d_k, d_v))
         p, kept, dp = (
@@ -105,12 +107,15 @@ def attend(op: Instruction, first: int, rows: int, job: Job) -> None:
         for h in range(op.heads):
             q, k = _head(op.x, op.x_width, r, h, op, job), _head(op.keys, op.x_width, start, h, op, job)
             v, seed = _head(op.values, op.y_width, start, h, op, job), job.seed + r * op.heads + h
+            if op.kind == Kind.RECALL_SOURCE:
+                slot = floats(job.memory) + (op.layer * job.layer_size + start * job.slot_size)
+                k, v = matrix(slot + h * d_k, job.slot_size, 1), matrix(slot + (op.x_width + h * d_v), job.slot_size, 1)
             _times_transposed(q, k, queries, d_k, keys, p, zeros, dp.at + area)
             _weights(p, queries, keys, causal, scale)
             used = kept if op.billionths else p
             if op.billionths:
                 drop(op, p.at, area, kept.at, seed)
-            if op.kind == Kind.ATTEND:
+            if op.kind != Kind.ATTEND_BACK:
                 _times(used, v, queries, keys, d_v, _head(op.y, op.y_width, r, h, op, job), zeros)
                 continue
             dy = _head(op.other, op.y_width, r, h, op, job)

@@ -16,7 +16,7 @@ from .native import borrow, machine, spare, workspace
 from .program import Job, Program, Token, sentence_tokens
 from .steps import Answer, Task
 
-# %% ../nbs/01l_compiled.ipynb #de42ce84
+# %% ../nbs/01l_compiled.ipynb #134f5559
 _ASKED = Job._fields.index("asked")
 
 
@@ -33,9 +33,9 @@ class CompiledStep:
         self.program, self.task, self.play, self.position = program, task, machine(), 0
         self.question, self.slots = np.empty((3, rows), np.int64), ends.repeat(task.beam)
 
-        slots, slot_size = count + rows * task.steps, program.slot_size + 16
+        slots, slot_size = count + rows * task.steps + 16, program.slot_size + 16
         self.workspace, fields = workspace(
-            max(count, rows), program.columns, program.widest, program.heads, max(longest, task.steps)
+            max(count, rows), program.columns, program.widest, program.heads, max(longest, task.steps, task.beam)
         )
         self.memory = borrow("memory", program.layers * slots * slot_size)
         self.tokens, self.before = (

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['play']
 
-# %% ../nbs/01j_machine.ipynb #2a43e254
+# %% ../nbs/01j_machine.ipynb #bf585b92
 import math
 from typing import Any
 
@@ -13,7 +13,7 @@ from numba import types
 
 from .attending import attend, recall
 from .products import BLOCK, linear_back, padded, project, repack
-from .program import TARGET, Instruction, Job, Kind, Token
+from .program import TARGET, Instruction, Job, Kind, Token, whole_vectors
 from .rows import choose, drop, gelu, loss, norm, norm_back
 from .steps import DEAD
 from transformer.vectors import (
@@ -35,7 +35,10 @@ from transformer.vectors import (
     words,
 )
 
-# %% ../nbs/01j_machine.ipynb #d6c23865
+# %% ../nbs/01j_machine.ipynb #b2a8733e
+_whole_vectors = kernel(whole_vectors)
+
+
 @kernel
 def _each_number(kind: int, x: Any, other: Any, count: int, y: Any) -> None:
     for i in range(0, count, LANES):
@@ -131,7 +134,9 @@ def play(address: int) -> None:
             repack(op, scratch)
         elif op.kind == Kind.DROP:
             drop(op, x, rows * y_row, y, job.seed)
-        elif op.kind == Kind.ATTEND or op.kind == Kind.ATTEND_BACK:
+        elif op.kind in (Kind.ATTEND, Kind.ATTEND_BACK) or (
+            op.kind == Kind.RECALL_SOURCE and job.k > 1 and _whole_vectors(op)
+        ):
             attend(op, first, rows, job)
         elif op.kind == Kind.RECALL or op.kind == Kind.RECALL_SOURCE:
             recall(op, x, first, rows, job, y, scratch)
