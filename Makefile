@@ -36,6 +36,7 @@ export: setup  ## Regenerate transformer/ and README.md from the notebooks
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet torch==2.13.0
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,xlsx,parquet,ctranslate2]'
+	$(BIN)/python -c 'from transformer.native import machine; machine()'
 	touch $@
 
 .venv-peers/.installed: benchmarks/requirements.txt

@@ -10,11 +10,13 @@ from typing import NamedTuple
 import pytest
 
 from transformer.__main__ import main
+from transformer.native import machine
 from transformer.sample import sample_pairs
 
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "transformer"]
 TINY = ["--set", "encoder_layers=1", "decoder_layers=1", "d_model=32", "d_ff=64", "batch_tokens=256", "extra_length=8"]
+TINY += ["heads=2"]  # wide enough for the machine
 
 
 class Result(NamedTuple):
@@ -46,6 +48,12 @@ def snapshot(folder):
 
 def write_lines(path, lines):
     Path(path).write_text("".join(line + "\n" for line in lines), encoding="utf-8")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _compiled():
+    "As after `make setup`, so that short runs take the paths that long ones do."
+    machine()
 
 
 @pytest.fixture

@@ -1,10 +1,20 @@
 """Training and translation on a CUDA GPU, against the CPU."""
 
+import copy
+
+import numpy as np
 import pytest
 import torch
 from conftest import TINY
 
+from transformer.accumulate import Graphs
+from transformer.data import Pairs, epoch_batches
+from transformer.model import Transformer
+from transformer.optim import make_optimizers
+from transformer.presets import preset
 from transformer.run import Run
+from transformer.steps import StaticStep, check_step
+from transformer.train import accumulate, update
 from transformer.sample import sample_pairs
 from transformer.translate import Translator
 
@@ -25,3 +35,44 @@ def test_a_run_moves_between_devices_and_follows_the_cpu(cli, corpus):
         cli(*command, "--out", "mixed", "--device", device, "--steps", steps)
     mixed, cpu = ([record["loss"] for record in Run(name).records("train")] for name in ("mixed", "cpu"))
     assert mixed == pytest.approx(cpu, rel=0.01)
+
+
+@pytest.fixture
+def small():
+    "Settings, a model on the CPU, and micro-batches of many shapes."
+    torch.manual_seed(0)
+    config, rng = preset("quick", encoder_layers=1, decoder_layers=1, dropout=0), np.random.default_rng(0)
+    pairs = Pairs.of([(rng.integers(4, 90, n), rng.integers(4, 90, n + 2)) for n in rng.integers(1, 40, 200)])
+    return config, Transformer(config, 90, 90), [pairs.batch(rows) for rows in epoch_batches(pairs, 600)]
+
+
+def test_a_replayed_step_answers_as_the_whole_model(small):
+    check_step(StaticStep, small[1].cuda().eval(), tolerance=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("backend", "dtype", "error"),
+    [(None, torch.float32, 1e-3), (None, torch.bfloat16, 0.05), ("inductor", torch.bfloat16, 0.05)],
+)
+def test_graphs_give_the_gradients_of_the_cpu(small, backend, dtype, error):
+    _, model, batches = small
+    twin = copy.deepcopy(model).cuda()
+    graphs, loss = Graphs(twin, backend), accumulate(model, batches, 0.1, torch.float32, 4000).item()
+    expected = torch.cat([p.grad.flatten() for p in model.parameters()])
+    for _ in ("recorded", "replayed"):
+        assert graphs(twin, batches, 0.1, dtype, 4000).item() == pytest.approx(loss, rel=error)
+        found = torch.cat([p.grad.flatten() for p in twin.parameters()]).cpu()
+        assert (found - expected).norm() < error * expected.norm()
+
+
+def test_an_update_never_waits_for_the_gpu(small):
+    config, model, batches = small
+    optimizers = make_optimizers(model.cuda(), config := config.replace(optimizer="adam"))
+    graphs = Graphs(model)
+    first = update(model, optimizers, batches, config, 0.1, graphs).item()
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        second = update(model, optimizers, batches, config, 0.1, graphs)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert second.item() < first

@@ -47,8 +47,9 @@ def test_a_run_that_is_killed_twenty_times_ends_in_the_same_weights(cli, corpus)
 
 
 @pytest.mark.parametrize("name", ["base", "en-zh"])
-def test_a_larger_budget_continues_exactly(cli, corpus, name):
-    command = ["train", "--preset", name, *corpus, *TINY]
+@pytest.mark.parametrize("compiled", [False, True])
+def test_a_larger_budget_continues_exactly(cli, corpus, name, compiled):
+    command = ["train", "--preset", name, *corpus, *TINY, f"compile={compiled}"]
     cli(*command, "--out", "whole", "--steps", 20)
     cli(*command, "--out", "halves", "--steps", 10)
     Path("halves").rename("moved")

@@ -378,6 +378,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                      'transformer.program.assemble': ('program.html#assemble', 'transformer/program.py'),
                                      'transformer.program.pack': ('program.html#pack', 'transformer/program.py'),
                                      'transformer.program.padded': ('program.html#padded', 'transformer/program.py'),
+                                     'transformer.program.require_unchanged': ('program.html#require_unchanged', 'transformer/program.py'),
                                      'transformer.program.sentence_tokens': ('program.html#sentence_tokens', 'transformer/program.py'),
                                      'transformer.program.whole_vectors': ('program.html#whole_vectors', 'transformer/program.py')},
             'transformer.ranks': { 'transformer.ranks.Ranks': ('ranks.html#ranks', 'transformer/ranks.py'),

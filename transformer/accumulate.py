@@ -5,11 +5,10 @@
 # %% auto #0
 __all__ = ['Machine', 'round_up', 'bucket', 'Graphs', 'pays_to_compile', 'fastest_accumulate']
 
-# %% ../nbs/02d_accumulate.ipynb #55107054
+# %% ../nbs/02d_accumulate.ipynb #9d970a90
 import ctypes
 import shutil
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
@@ -19,16 +18,18 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from . import train
 from .config import TrainConfig
 from .data import BOS, PAD, Batch, Pairs
+from .files import notice
 from .gradient import TrainingProgram
 from .kernels import Replay, keep_freed_memory, side_by_side, training_dtype
 from .model import Transformer
 from .native import is_compiled, machine, spare, workspace
-from .program import Job, sentence_tokens
+from .program import Job, require_unchanged, sentence_tokens
 from .train import Accumulate, accumulate, teacher_force
 
-# %% ../nbs/02d_accumulate.ipynb #383ca517
+# %% ../nbs/02d_accumulate.ipynb #0f07ecec
 _Side = tuple[np.ndarray, np.ndarray]  # ids, end to end, and the length of each sentence
 
 
@@ -48,6 +49,9 @@ def _parts(batches: Sequence[Batch], threads: int, size: int) -> list[list[_Side
 
 class Machine:
     def __init__(self, model: Transformer, dtype: torch.dtype, threads: int) -> None:
+        require_unchanged(
+            "05a03bc7", train.accumulate, train.teacher_force, train.smoothed_loss, train._ProjectedLoss.forward
+        )
         self.program, self.play = TrainingProgram(model, "bf16" if dtype == torch.bfloat16 else "fp32"), machine()
         self.model, self.size = model, min(512, 2 * model.config.d_model)
         self.flat = [torch.zeros(self.program.size) for _ in range(threads)]
@@ -153,7 +157,7 @@ class Graphs:
             total += replay()
         return total
 
-# %% ../nbs/02d_accumulate.ipynb #6d074f59
+# %% ../nbs/02d_accumulate.ipynb #3b44939a
 def pays_to_compile(model: Transformer, c: TrainConfig, pairs: Pairs) -> bool:
     tokens = (c.steps or 0) * c.batch_tokens * c.accumulate + (c.epochs or 0) * len(pairs.tgt.ids)
     if model.device.type == "cuda":
@@ -169,7 +173,9 @@ def fastest_accumulate(model: Transformer, c: TrainConfig, compile: bool) -> Acc
     threads = max(1, min(torch.get_num_threads(), c.batch_tokens * c.accumulate // 128))
     outrun = dtype == torch.bfloat16 and model.config.d_model > 256 and (flags.get("amx_bf16") or flags.get("bf16"))
     if compile and not outrun and threads * sum(p.numel() for p in model.parameters()) < 6e8:
-        with suppress(NotImplementedError):
+        try:
             return Machine(model, dtype, threads)
+        except NotImplementedError as reason:
+            notice(f"Training with plain torch, which is slower, since {reason}.")
     keep_freed_memory()
     return accumulate

@@ -16,7 +16,7 @@ from .native import borrow, machine, spare, workspace
 from .program import Job, Program, Token, sentence_tokens
 from .steps import Answer, Task
 
-# %% ../nbs/01l_compiled.ipynb #134f5559
+# %% ../nbs/01l_compiled.ipynb #887d6e92
 _ASKED = Job._fields.index("asked")
 
 
@@ -59,7 +59,7 @@ class CompiledStep:
         )
         self.tokens[:count] = sentence_tokens(task.src[real], lengths)
         self.play(self.job)
-        self.job[:2] = program.decoder.ctypes.data, len(program.decoder)
+        self.job[:2] = [program.decoder.ctypes.data, len(program.decoder)]
 
     def __call__(self, parents: np.ndarray, tokens: np.ndarray, rules: np.ndarray) -> Answer:
         if self.position == self.task.steps:

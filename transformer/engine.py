@@ -5,9 +5,8 @@
 # %% auto #0
 __all__ = ['Precision', 'Engine']
 
-# %% ../nbs/01m_engine.ipynb #773d4d56
+# %% ../nbs/01m_engine.ipynb #0b4bacfa
 import copy
-from contextlib import suppress
 from functools import cached_property, partial
 from typing import Literal, get_args
 
@@ -16,13 +15,13 @@ import torch
 
 from .compiled import CompiledStep
 from .data import cut
-from .files import UserError
+from .files import UserError, notice
 from .model import Transformer
 from .native import is_compiled, machine
 from .program import Program
 from .steps import PlainStep, Start, StaticStep
 
-# %% ../nbs/01m_engine.ipynb #a316e13d
+# %% ../nbs/01m_engine.ipynb #21eb2edf
 Precision = Literal["auto", "fp32", "bf16", "int8"]
 _WORTH_COMPILING = 2e12  # multiply-adds
 _ROWS = 192  # of a batch on a CPU
@@ -47,9 +46,11 @@ class Engine:
 
     @cached_property
     def program(self) -> Program | None:
-        with suppress(NotImplementedError):
+        try:
             return Program(self.model, self.precision) if self.device == "cpu" else None
-        return None
+        except NotImplementedError as reason:
+            notice(f"Translating with plain torch, which is slower, since {reason}.")
+            return None
 
     def plan(self, lengths: np.ndarray, beam: int, batch_size: int | None) -> tuple[Start, list[np.ndarray], int]:
         "For sources of these `lengths`: the step, the rows of each batch (longest first), and the number of threads."

@@ -117,7 +117,7 @@ def _ahead(updates: Iterator[_Update], count: int = 100) -> Generator[_Update, N
     finally:
         pool.shutdown(cancel_futures=True)
 
-# %% ../nbs/02e_loop.ipynb #da266fc4
+# %% ../nbs/02e_loop.ipynb #5c7afd73
 _MAX_SKIPS = 5  # non-finite updates in a row
 _SAVE_SECONDS = 600  # the longest stretch without a save, however slow the updates are
 
@@ -141,10 +141,10 @@ class Trainer:
                 restore_optimizers(model, self.optimizers, read_tensors(run.path("last"), resume=True))
         if self.ranks.leads:
             run.rewind(self.progress.step or -1)
+        self._started = time.monotonic() - self.progress.seconds  # compiling counts against the budget
         self._gradients = SharedUpdate(
             model, self.ranks, run.config.pieces, fastest_accumulate(model, run.config, self._compiles())
         )
-        self._started = time.monotonic() - self.progress.seconds
         self._saved_at = self._reported_at = self.progress.seconds
         self._skips, self._owed = 0, False
 

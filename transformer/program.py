@@ -4,15 +4,17 @@
 
 # %% auto #0
 __all__ = ['SOURCE', 'TARGET', 'FORMATS', 'PANEL', 'Kind', 'padded', 'Instruction', 'Token', 'Job', 'sentence_tokens', 'pack',
-           'Value', 'Recording', 'assemble', 'whole_vectors', 'Program']
+           'require_unchanged', 'Value', 'Recording', 'assemble', 'whole_vectors', 'Program']
 
-# %% ../nbs/01d_program.ipynb #aa67dde7
+# %% ../nbs/01d_program.ipynb #cd107055
 import copy
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import partial
+from hashlib import sha256
+from inspect import getsource
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +22,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from . import model as network
 from .data import BOS
 from .kernels import Dropout
 from .model import Embedding, Heads, Transformer
@@ -132,7 +135,18 @@ def pack(linear: nn.Linear, per_word: int) -> tuple[Tensor, Tensor]:
         words[start // PANEL : (start + 512) // PANEL] = part.unflatten(0, (-1, PANEL)).mT
     return words, terms
 
-# %% ../nbs/01d_program.ipynb #1dd99942
+# %% ../nbs/01d_program.ipynb #f57de9d3
+def require_unchanged(known: str, *functions: Callable[..., Any]) -> None:
+    "Refuse if the `functions` that kernels stand in for are not those that the kernels were written for."
+    try:
+        found = sha256("".join("".join(map(getsource, functions)).split()).encode()).hexdigest()[:8]
+    except (OSError, TypeError):
+        found = "unknown"
+    if found != known:
+        names = ", ".join(getattr(function, "__qualname__", "?") for function in functions)
+        raise NotImplementedError(f"one of {names} was edited: the fingerprint is {found}, and not {known}")
+
+
 @dataclass(eq=False)
 class Value:
     code: list[Instruction]
@@ -161,6 +175,16 @@ class Recording:
             t.is_cpu and t.dtype == torch.float32 and t.is_contiguous() for t in [*model.parameters(), *model.buffers()]
         ):
             raise NotImplementedError("the machine reads fp32 weights on the CPU")
+        if any(m._forward_hooks or m._forward_pre_hooks for m in model.modules()):
+            raise NotImplementedError("the model has hooks")
+        masks = (
+            network.as_mask,
+            network.causal_mask,
+            network.DecoderState.advance,
+            Transformer.encode,
+            Transformer.decode,
+        )
+        require_unchanged("aa4d5002", network.attention, Heads.forward, Embedding.__init__, Embedding.forward, *masks)
         leaves = Embedding, Heads, Dropout, nn.Linear, nn.LayerNorm, nn.ReLU, nn.GELU
         ghost = copy.deepcopy(model, {id(m): partial(self._note, m) for m in model.modules() if type(m) in leaves})
         try:

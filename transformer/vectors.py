@@ -7,10 +7,10 @@ __all__ = ['function', 'kernel', 'loop', 'intrinsic', 'LANES', 'F32', 'I32', 'fl
            'tokens_at', 'jobs', 'maximum', 'largest', 'total', 'FEATURES', 'Vector', 'pointer_to', 'load', 'store',
            'spread', 'where', 'bf16_pairs', 'totals', 'as_floats', 'exp', 'transpose', 'prefetch', 'multiply_add']
 
-# %% ../nbs/01f_vectors.ipynb #57a1eb07
+# %% ../nbs/01f_vectors.ipynb #b815d2d1
 import operator
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from llvmlite import binding, ir
@@ -20,14 +20,9 @@ from numba.extending import models, overload, register_model
 
 from .program import PANEL, Instruction, Job, Token
 
-# %% ../nbs/01f_vectors.ipynb #116ce3ea
-_ALONE: dict[str, Any] = {
-    "error_model": "numpy",
-    "fastmath": False,
-    "no_cpython_wrapper": True,
-    "no_cfunc_wrapper": True,
-}
-function, kernel, loop = njit(**_ALONE), njit(**_ALONE, forceinline=True), njit(**_ALONE | {"fastmath": True})
+# %% ../nbs/01f_vectors.ipynb #599fe045
+_alone: Any = partial(njit, error_model="numpy", fastmath=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+function, kernel, loop = _alone(), _alone(forceinline=True), _alone(fastmath=True)
 
 # %% ../nbs/01f_vectors.ipynb #9c5e615b
 intrinsic: Any = extending.intrinsic  # numba's own annotations describe the decorated function, not the result
