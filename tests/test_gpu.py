@@ -13,9 +13,9 @@ from transformer.model import Transformer
 from transformer.optim import make_optimizers
 from transformer.presets import preset
 from transformer.run import Run
+from transformer.sample import sample_pairs
 from transformer.steps import StaticStep, check_step
 from transformer.train import accumulate, update
-from transformer.sample import sample_pairs
 from transformer.translate import Translator
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")

@@ -6,11 +6,10 @@
 __all__ = ['pick_device', 'has_bf16', 'training_dtype', 'out_of_memory', 'working_dtype', 'keep_freed_memory', 'side_by_side',
            'Replay', 'dropout', 'Dropout', 'softmax', 'fuses_attention']
 
-# %% ../nbs/00l_kernels.ipynb #00f5e28b
+# %% ../nbs/00l_kernels.ipynb #e8d6d8bb
 import ctypes
 import os
 import platform
-import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['spare', 'is_compiled', 'machine', 'borrow', 'workspace']
 
-# %% ../nbs/01k_native.ipynb #08de6935
+# %% ../nbs/01k_native.ipynb #feec685d
 import ctypes
 import sys
 import threading
@@ -22,7 +22,7 @@ from llvmlite import binding as llvm
 from platformdirs import user_cache_path
 
 from .files import atomic
-from .program import PANEL, Job
+from .program import PANEL
 
 # %% ../nbs/01k_native.ipynb #6e59bc66
 _SOURCES = ("steps", "program", "vectors", "products", "rows", "attending", "machine", "native")

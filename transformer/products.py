@@ -6,7 +6,7 @@
 __all__ = ['padded', 'TILE', 'BLOCK', 'DEPTH', 'narrow_product', 'half_product', 'Matrix', 'matrix', 'project', 'repack',
            'linear_back']
 
-# %% ../nbs/01g_products.ipynb #359d1f3d
+# %% ../nbs/01g_products.ipynb #17b06db4
 from typing import Any, NamedTuple
 
 from numba import types
@@ -15,6 +15,7 @@ from . import program
 from .program import PANEL, Instruction
 from transformer.vectors import (
     F32,
+    I64,
     LANES,
     as_floats,
     bf16_pairs,
@@ -34,7 +35,7 @@ from transformer.vectors import (
     words,
 )
 
-# %% ../nbs/01g_products.ipynb #fca0834d
+# %% ../nbs/01g_products.ipynb #d75858a6
 padded = kernel(program.padded)
 TILE, BLOCK, DEPTH = 6, 192, 512  # a block of rows, this many words deep, stays in the cache while the weights pass
 
@@ -47,7 +48,7 @@ class Matrix(NamedTuple):
 
 @kernel
 def matrix(at: Any, row: int, step: int) -> Matrix:
-    return Matrix(floats(at), types.int64(row), types.int64(step))
+    return Matrix(floats(at), I64(row), I64(step))
 
 
 def _product(per_word: int, lanes: int) -> Any:

@@ -77,8 +77,8 @@ def gelu(x: Any) -> tuple[Any, Any]:
     phi = tail + where(maximum(0.0, x), 1 - 2 * tail)
     return x * phi, phi + x * bell * (2 * math.pi) ** -0.5
 
-# %% ../nbs/01h_rows.ipynb #421e6368
-U32 = types.uint32
+# %% ../nbs/01h_rows.ipynb #d29e8694
+U32: Any = types.uint32
 
 
 @kernel
