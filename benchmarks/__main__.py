@@ -36,7 +36,7 @@ def arguments():
     p.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="cuda: train and translate, with base")
     p.add_argument("--compile", action="store_true", help="also compile nn.Transformer on a CPU; takes minutes a row")
     p.add_argument(
-        "--minutes", nargs="+", type=float, default=[0.5, 0.6, 0.75, 1, 1.5, 2], help="our budgets in the race"
+        "--minutes", nargs="+", type=float, default=[0.6, 0.7, 0.8, 1, 1.5, 2], help="our budgets in the race"
     )
     p.add_argument("--eole-minutes", type=float, default=10, help="eole's budget in the race")
     p.add_argument("--reuse-eole", action="store_true", help="race against eole's stored result")

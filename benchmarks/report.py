@@ -21,17 +21,17 @@ SECTIONS = {  # title and unit; is more better?
 COLUMNS = ["Work", "Ours", "Peer", "Theirs", "Ratio", "Target", "Peak MB, ours / theirs", "Of the limit", "Notes"]
 NOTES = """\
 Figures are medians of interleaved repeats, ± half their range. A ratio above 1 is in our favour. "Of the limit" \
-counts our weight-matrix products, for every beam and without padding, against the fastest large product \
+counts our weight-matrix products, without padding and as if every beam lived as long as the best, against the fastest large product \
 measured in that run.
 
 - **Training**: pre-norm, Adam, dropout and smoothing of 0.1, 2,048 tokens a batch (25,000 on a GPU). `tiny` is 4+4 \
 layers of width 128 and `small` 3+3 of 256, with 8,000 symbols; `base` has 37,000. The fastest peer is shown, \
-and the target also asks for no more memory than it takes.
+and the target also asks for no more memory than it takes. `nn.Transformer` is compiled only where a row says so.
 - **To 35 BLEU**: one run each, decided on the validation set, without reading the corpus. Ours is the shortest of \
 several budgets that gets there; eole's is the first such checkpoint of one longer run.
 - **Translation**: the same weights and tokeniser on both sides. `quick` is trained for 1,500 updates; the `europarl` \
 models translate newstest2014. `base` has random weights, and writes a fixed number of tokens on every side. \
-Hugging Face runs Marian for `base` and its pre-norm twin Pegasus for `quick`, where it gets every fourth \
+Hugging Face runs Marian for `base` and its pre-norm twin Pegasus for `quick`, where both get every fourth \
 sentence. The peers' length penalty and stopping rule differ from ours, so some beam outputs do. \
 Their memory includes torch, which our tokeniser imports.
 """

@@ -119,16 +119,19 @@ def compare(case, precision, repeats):
                 ask = partial(case.ask, worker, beam=beam, **options.get((name, beam), {}))
                 ask(case.few if case.device == "cpu" else case.lines)
                 jobs[name] = partial(ask, case.for_hf if name == HF else case.lines)
+            if HF in jobs:
+                jobs["ours, on its lines"] = partial(case.ask, workers["ours"], case.for_hf, beam=beam)
             found = interleave(jobs, repeats)
-            if not (others := [name for name in found if name != "ours"]):
+            if not (others := [name for name in workers if name != "ours"]):
                 say("  no peer is installed; ours is timed alone")
             for peer in others or [None]:
-                yield row(case, precision, beam, peer, found)
+                ours, lines = ("ours, on its lines", case.for_hf) if peer == HF else ("ours", case.lines)
+                yield row(case, lines, precision, beam, peer, found | {"ours": found[ours]})
 
 
-def row(case, precision, beam, peer, found):
+def row(case, lines, precision, beam, peer, found):
     def value(answer):
-        return 1000 * answer["seconds"] / len(case.lines) if case.singly else answer["tokens"] / answer["seconds"]
+        return 1000 * answer["seconds"] / len(lines) if case.singly else answer["tokens"] / answer["seconds"]
 
     ours = found["ours"][-1]
     result = dict(
@@ -136,13 +139,13 @@ def row(case, precision, beam, peer, found):
         against=peer,
         target=1 if case.singly else TARGETS.get((peer, precision)),
         systems={name: figures(answers, value) for name, answers in found.items() if name in ("ours", peer)},
-        sentences=len(case.lines),
+        sentences=len(lines),
     )
     if peer:
         result["same"] = mean(text == ours["texts"][line] for line, text in found[peer][-1]["texts"].items())
         if (precision, beam) == ("fp32", 1) and result["same"] < 0.9:
             sys.exit(f"benchmark: {peer} agrees with only {result['same']:.0%} of our translations ({result['case']})")
-    sources = sum(len(case.vocab.src.encode(line)) + 1 for line in case.lines)
+    sources = sum(len(case.vocab.src.encode(line)) + 1 for line in lines)
     work = operations(
         case.run.config.model_dump() | {"vocab_size": len(case.vocab.tgt)}, sources, beam * ours["tokens"]
     )

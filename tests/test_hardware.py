@@ -1,16 +1,22 @@
 """The compiled paths on a lesser CPU, with no compiler, and on a machine where nothing has been compiled yet."""
 
+import copy
+import multiprocessing
 import os
+import pickle
 import platform
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+import torch
 from conftest import ROOT, TINY, process
 
 from transformer.datasets import load_dataset
 from transformer.metrics import bleu
+from transformer.sample import sample_pairs
 from transformer.translate import Translator
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="moves the cache folder with XDG_CACHE_HOME")
@@ -49,3 +55,17 @@ def test_the_default_precision_translates_real_text_as_plain_torch_does(cli, cor
     ours, theirs = (translator.translate(sources, split=False) for translator in (compiled, plain))
     assert compiled.engine.program and sum(a != b for a, b in zip(ours, theirs, strict=True)) <= 1  # a tie may turn
     assert bleu(ours, references, "de") > max(10, bleu(theirs, references, "de") - 0.1)
+
+
+def test_a_translator_survives_copying_forking_and_threads(run):
+    lines, translator = [src for src, _ in sample_pairs("test")], Translator.load(run, device="cpu")
+    expected, copies = translator.translate(lines), [copy.deepcopy(translator), pickle.loads(pickle.dumps(translator))]
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(translator.translate, [lines] * 3)) == [expected] * 3
+    torch.ones(999, 999).sum()  # torch's threads are awake at the fork
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(translator.translate, [lines]).get(timeout=120) == expected
+    for tensors in translator.engine.program._held.values():  # the copies must not point here
+        for tensor in tensors if isinstance(tensors, tuple) else [tensors]:
+            tensor.zero_()
+    assert [twin.translate(lines) for twin in copies] == [expected] * 2

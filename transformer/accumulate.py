@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Machine', 'round_up', 'bucket', 'Graphs', 'pays_to_compile', 'fastest_accumulate']
 
-# %% ../nbs/02d_accumulate.ipynb #9d970a90
+# %% ../nbs/02d_accumulate.ipynb #5c8c9587
 import ctypes
 import shutil
 from collections.abc import Callable, Sequence
@@ -20,7 +20,7 @@ from torch import Tensor
 
 from . import train
 from .config import TrainConfig
-from .data import BOS, PAD, Batch, Pairs
+from .data import BOS, EOS, PAD, Batch, Pairs
 from .files import notice
 from .gradient import TrainingProgram
 from .kernels import Replay, keep_freed_memory, side_by_side, training_dtype
@@ -29,7 +29,7 @@ from .native import is_compiled, machine, spare, workspace
 from .program import Job, require_unchanged, sentence_tokens
 from .train import Accumulate, accumulate, teacher_force
 
-# %% ../nbs/02d_accumulate.ipynb #0f07ecec
+# %% ../nbs/02d_accumulate.ipynb #3f31d25c
 _Side = tuple[np.ndarray, np.ndarray]  # ids, end to end, and the length of each sentence
 
 
@@ -50,10 +50,15 @@ def _parts(batches: Sequence[Batch], threads: int, size: int) -> list[list[_Side
 class Machine:
     def __init__(self, model: Transformer, dtype: torch.dtype, threads: int) -> None:
         require_unchanged(
-            "05a03bc7", train.accumulate, train.teacher_force, train.smoothed_loss, train._ProjectedLoss.forward
+            "a76f2540",
+            train.accumulate,
+            train.teacher_force,
+            train.smoothed_loss,
+            train._ProjectedLoss.forward,
+            train._ProjectedLoss.backward,
         )
         self.program, self.play = TrainingProgram(model, "bf16" if dtype == torch.bfloat16 else "fp32"), machine()
-        self.model, self.size = model, min(512, 2 * model.config.d_model)
+        self.model, self.size = model, min(384, 2 * model.config.d_model)
         self.flat = [torch.zeros(self.program.size) for _ in range(threads)]
         self.gradients = self.program.gradients(self.flat[0])
         work = (self.program.packing[:, 3] * self.program.packing[:, 5]).cumsum()
@@ -111,7 +116,7 @@ class Machine:
             p.grad = gradient.contiguous()
         return torch.tensor(loss)
 
-# %% ../nbs/02d_accumulate.ipynb #6fafce4e
+# %% ../nbs/02d_accumulate.ipynb #43cf14db
 def round_up(n: int) -> int:
     unit = 1 << max(0, n.bit_length() - 4)
     return max(2, -(-n // unit) * unit)  # the compiler would treat 1 as a case of its own
@@ -120,7 +125,9 @@ def round_up(n: int) -> int:
 def bucket(batch: Batch, longest: int) -> Tensor:
     "Both sides of `batch`, padded into one tensor of a round shape: (2, rows, length)."
     rows, length = round_up(len(batch.src)), min(longest, round_up(max(side.shape[1] for side in batch)))
-    return torch.stack([F.pad(side, (0, length - side.shape[1], 0, rows - len(side)), value=PAD) for side in batch])
+    ids = torch.stack([F.pad(side, (0, length - side.shape[1], 0, rows - len(side)), value=PAD) for side in batch])
+    ids[0, len(batch.src) :, 0] = EOS  # the added rows count for nothing, but need something to attend to
+    return ids
 
 
 class Graphs:
@@ -145,17 +152,23 @@ class Graphs:
         for p, gradient in self.gradients.items():
             p.grad = gradient
         self.tokens.fill_(tokens)
-        total = torch.zeros_like(self.tokens)
-        for batch in batches:
-            ids = bucket(batch, model.config.max_positions)
-            if (key := (ids.shape, smoothing, dtype)) not in self.graphs:
-                place = torch.empty_like(ids, device=model.device)
-                work = partial(accumulate, model, [Batch(*place)], smoothing, dtype, self.tokens, self._forward)
-                self.graphs[key] = place, Replay(work, model.device, self.pool)
-            place, replay = self.graphs[key]
-            place.copy_(ids.pin_memory() if place.is_cuda else ids, non_blocking=True)  # the host does not wait
-            total += replay()
-        return total
+        try:
+            return sum(
+                (self._replay(model, batch, smoothing, dtype) for batch in batches), torch.zeros_like(self.tokens)
+            )
+        except torch.OutOfMemoryError:  # smaller micro-batches will follow, and need the memory that these graphs hold
+            self.graphs, self.pool = {}, Replay.pool(model.device)
+            raise
+
+    def _replay(self, model: Transformer, batch: Batch, smoothing: float, dtype: torch.dtype) -> Tensor:
+        ids = bucket(batch, model.config.max_positions)
+        if (key := (ids.shape, smoothing, dtype)) not in self.graphs:
+            place = torch.empty_like(ids, device=model.device)
+            work = partial(accumulate, model, [Batch(*place)], smoothing, dtype, self.tokens, self._forward)
+            self.graphs[key] = place, Replay(work, model.device, self.pool)
+        place, replay = self.graphs[key]
+        place.copy_(ids.pin_memory() if place.is_cuda else ids, non_blocking=True)  # the host does not wait
+        return replay()
 
 # %% ../nbs/02d_accumulate.ipynb #3b44939a
 def pays_to_compile(model: Transformer, c: TrainConfig, pairs: Pairs) -> bool:

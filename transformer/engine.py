@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['Precision', 'Engine']
 
-# %% ../nbs/01m_engine.ipynb #0b4bacfa
+# %% ../nbs/01m_engine.ipynb #4a27207e
 import copy
 from functools import cached_property, partial
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 import torch
@@ -21,7 +21,7 @@ from .native import is_compiled, machine
 from .program import Program
 from .steps import PlainStep, Start, StaticStep
 
-# %% ../nbs/01m_engine.ipynb #21eb2edf
+# %% ../nbs/01m_engine.ipynb #7e173fbc
 Precision = Literal["auto", "fp32", "bf16", "int8"]
 _WORTH_COMPILING = 2e12  # multiply-adds
 _ROWS = 192  # of a batch on a CPU
@@ -43,6 +43,9 @@ class Engine:
             raise UserError("int8 needs the CPU and a model that can be recorded; use --device cpu, or bf16")
         if precision == "bf16" and not self.program:
             self.model.bfloat16()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "program"}  # a copy records its own
 
     @cached_property
     def program(self) -> Program | None:

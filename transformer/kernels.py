@@ -6,10 +6,11 @@
 __all__ = ['pick_device', 'has_bf16', 'training_dtype', 'out_of_memory', 'working_dtype', 'keep_freed_memory', 'side_by_side',
            'Replay', 'dropout', 'Dropout', 'softmax', 'fuses_attention']
 
-# %% ../nbs/00l_kernels.ipynb #e8d6d8bb
+# %% ../nbs/00l_kernels.ipynb #e5bc4f7e
 import ctypes
 import os
 import platform
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
@@ -64,7 +65,7 @@ def keep_freed_memory() -> None:
         for option, value in [(trim_threshold, 2**31 - 1), (mmap_max, 0), (arena_max, 1)]:
             ctypes.CDLL(None).mallopt(option, value)
 
-# %% ../nbs/00l_kernels.ipynb #a41d2ba2
+# %% ../nbs/00l_kernels.ipynb #8649e9e1
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
 
@@ -75,6 +76,8 @@ def _pool(threads: int, _process: int) -> ThreadPoolExecutor:
 
 
 _rest_torch_threads: Any = getattr(ctypes.CDLL(torch._C.__file__), "omp_pause_resource_all", int)  # OpenMP, if any
+if hasattr(os, "register_at_fork"):  # a child would wait for threads that it does not have
+    os.register_at_fork(before=lambda: _rest_torch_threads(1))
 
 
 def side_by_side(work: Callable[[_Job], _Result], jobs: Sequence[_Job], threads: int) -> list[_Result]:
@@ -88,7 +91,7 @@ def side_by_side(work: Callable[[_Job], _Result], jobs: Sequence[_Job], threads:
     finally:
         wait([future for future in futures if not future.cancel()])
 
-# %% ../nbs/00l_kernels.ipynb #7616f617
+# %% ../nbs/00l_kernels.ipynb #ac7aa06d
 class Replay(Generic[_Result]):
     "Calls `work`: the first time as it is, and on a GPU from then on as a graph. Graphs may share a memory `pool`."
 
@@ -108,16 +111,17 @@ class Replay(Generic[_Result]):
                 self.graph.replay()
                 return self.result
             stream, graph = _side_stream(self.device), torch.cuda.CUDAGraph()
-            stream.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(stream):
-                first = self.work()
-            with torch.cuda.graph(graph, self.shared, stream, capture_error_mode="thread_local"):  # waits; runs nothing
-                self.result: _Result = self.work()
+            with _recording:
+                stream.wait_stream(torch.cuda.current_stream())
+                with torch.cuda.stream(stream):
+                    first = self.work()
+                with torch.cuda.graph(graph, self.shared, stream, capture_error_mode="thread_local"):  # runs nothing
+                    self.result: _Result = self.work()
             self.graph = graph
             return first
 
 
-_side_stream = cache(torch.cuda.Stream)
+_side_stream, _recording = cache(torch.cuda.Stream), threading.Lock()
 
 # %% ../nbs/00l_kernels.ipynb #1abebf97
 def dropout(x: Tensor, p: float, training: bool) -> Tensor:

@@ -6,8 +6,9 @@
 __all__ = ['SOURCE', 'TARGET', 'FORMATS', 'PANEL', 'Kind', 'padded', 'Instruction', 'Token', 'Job', 'sentence_tokens', 'pack',
            'require_unchanged', 'Value', 'Recording', 'assemble', 'whole_vectors', 'Program']
 
-# %% ../nbs/01d_program.ipynb #cd107055
+# %% ../nbs/01d_program.ipynb #a62ec229
 import copy
+import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -23,7 +24,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from . import model as network
-from .data import BOS
+from .data import BOS, PAD
 from .kernels import Dropout
 from .model import Embedding, Heads, Transformer
 
@@ -135,7 +136,7 @@ def pack(linear: nn.Linear, per_word: int) -> tuple[Tensor, Tensor]:
         words[start // PANEL : (start + 512) // PANEL] = part.unflatten(0, (-1, PANEL)).mT
     return words, terms
 
-# %% ../nbs/01d_program.ipynb #f57de9d3
+# %% ../nbs/01d_program.ipynb #d8c1bc30
 def require_unchanged(known: str, *functions: Callable[..., Any]) -> None:
     "Refuse if the `functions` that kernels stand in for are not those that the kernels were written for."
     try:
@@ -145,6 +146,11 @@ def require_unchanged(known: str, *functions: Callable[..., Any]) -> None:
     if found != known:
         names = ", ".join(getattr(function, "__qualname__", "?") for function in functions)
         raise NotImplementedError(f"one of {names} was edited: the fingerprint is {found}, and not {known}")
+
+
+def _require(condition: bool, otherwise: str) -> None:
+    if not condition:
+        raise NotImplementedError(otherwise)
 
 
 @dataclass(eq=False)
@@ -161,55 +167,81 @@ class Value:
         return Value(self.code, self.side, number, width)
 
     def __add__(self, other: "Value") -> "Value":
+        _require((other.side, other.width) == (self.side, self.width), "a sum has two shapes")
         return self.then(Kind.ADD, other=other.number)
 
 
-class Recording:
-    "The instructions of `model`, with or without dropout. `matrix` says how a linear layer's weights are stored."
+class _StandIn(nn.Module):
+    def __init__(self, note: Callable[..., Value], module: nn.Module) -> None:
+        super().__init__()
+        self.forward = partial(note, module)
 
-    def __init__(self, model: Transformer, training: bool, matrix: Callable[[nn.Linear], dict[str, int]]) -> None:
+
+class Recording:
+    "The instructions of `model`, with or without dropout. `matrix` and `table` say where weights are stored."
+
+    def __init__(
+        self,
+        model: Transformer,
+        training: bool,
+        matrix: Callable[[nn.Linear], dict[str, int]],
+        table: Callable[[Tensor], int] = Tensor.data_ptr,
+    ) -> None:
         self.code: list[Instruction] = []
         self.modules: dict[int, nn.Module] = {}  # by the number of their instruction
-        self.training, self.matrix = training, matrix
-        if not all(
-            t.is_cpu and t.dtype == torch.float32 and t.is_contiguous() for t in [*model.parameters(), *model.buffers()]
-        ):
-            raise NotImplementedError("the machine reads fp32 weights on the CPU")
-        if any(m._forward_hooks or m._forward_pre_hooks for m in model.modules()):
-            raise NotImplementedError("the model has hooks")
-        masks = (
-            network.as_mask,
-            network.causal_mask,
-            network.DecoderState.advance,
-            Transformer.encode,
-            Transformer.decode,
+        self.training, self.matrix, self.table = training, matrix, table
+        tensors = [*model.parameters(), *model.buffers()]
+        _require(
+            all(t.is_cpu and t.dtype == torch.float32 and t.is_contiguous() for t in tensors),
+            "the weights are not fp32",
         )
-        require_unchanged("aa4d5002", network.attention, Heads.forward, Embedding.__init__, Embedding.forward, *masks)
+        _require(not any(m._forward_hooks or m._forward_pre_hooks for m in model.modules()), "the model has hooks")
+        inside = (
+            network.attention,
+            Heads.forward,
+            Embedding.__init__,
+            Embedding.forward,
+            Dropout.forward,
+            network.dropout,
+        )
+        require_unchanged("07109278", *inside, network.DecoderState.advance)
+        ids = torch.tensor([[BOS] * 255 + [PAD]])  # the stand-ins ignore these, but masks are made from them
+        self._masks = {SOURCE: (ids == PAD)[:, None, None] * -1e9, TARGET: torch.full((256, 256), -1e9).triu(1)}
         leaves = Embedding, Heads, Dropout, nn.Linear, nn.LayerNorm, nn.ReLU, nn.GELU
-        ghost = copy.deepcopy(model, {id(m): partial(self._note, m) for m in model.modules() if type(m) in leaves})
+        ghost = copy.deepcopy(model, {id(m): _StandIn(self._note, m) for m in model.modules() if type(m) in leaves})
+        chance = random.getstate(), torch.get_rng_state()
         try:
-            ghost(torch.tensor([[BOS]]), torch.tensor([[BOS]]))
+            scores: Any = ghost.train(training)(ids, ids)
         except (AttributeError, TypeError) as error:
             raise NotImplementedError(f"the model does something that has no instruction: {error}") from error
+        _require(random.getstate() == chance[0] and torch.get_rng_state().equal(chance[1]), "the model draws lots")
+        _require(scores.side == TARGET and self.modules.get(len(self.code) - 1) is model.output, "the model ends oddly")
 
     def _note(self, module: nn.Module, x: Any, *args: Any) -> Value:
         self.modules[len(self.code)] = module
         match module:
             case Embedding():
-                tables = {"weights": module.weight.data_ptr(), "terms": module.positions.data_ptr()}
+                tables = {"weights": self.table(module.weight), "terms": self.table(module.positions)}
                 start = Value(self.code, TARGET if self.code else SOURCE)
                 return self._note(module.dropout, start.then(Kind.EMBED, module.weight.shape[1], **tables))
             case Dropout():
                 return x.then(Kind.DROP, **self._dropout(module.p)) if self.training and module.p else x
             case nn.Linear():
+                _require(x.width == module.in_features, "a linear layer is given another width")
                 return x.then(Kind.LINEAR, module.out_features, **self.matrix(module))
             case nn.LayerNorm():
-                tables = {"weights": module.weight.data_ptr(), "terms": module.bias.data_ptr()}
+                _require(module.normalized_shape == (x.width,), "a norm is given another width")
+                tables = {"weights": self.table(module.weight), "terms": self.table(module.bias)}
                 return x.then(Kind.NORM, billionths=round(module.eps * 1e9), **tables)
             case Heads():
-                k, v = args[:2]
+                k, v, mask = args[:3]
+                _require(mask.equal(self._masks[k.side]) and k.side == v.side <= x.side, "a mask was changed")
+                _require(
+                    k.width == x.width and k.width % module.count == v.width % module.count == 0, "heads do not fit"
+                )
                 fields = {"keys": k.number, "values": v.number, "key_side": k.side, "heads": module.count}
                 return x.then(Kind.ATTEND, v.width, **fields, **self._dropout(module.drop * self.training))
+        _require(getattr(module, "approximate", "none") == "none", "GELU is approximated")
         return x.then(Kind.RELU if isinstance(module, nn.ReLU) else Kind.GELU)
 
     def _dropout(self, p: float) -> dict[str, int]:
@@ -246,13 +278,13 @@ def whole_vectors(step: Instruction) -> bool:
     "Can `ATTEND`, which takes whole sentences, handle these heads?"
     return step.x_width % (16 * step.heads) == step.y_width % (16 * step.heads) == 0
 
-# %% ../nbs/01d_program.ipynb #791b273d
+# %% ../nbs/01d_program.ipynb #8dad5620
 class Program:
     "The instructions of `model`'s encoder, and of one step of its decoder."
 
     def __init__(self, model: Transformer, precision: str) -> None:
-        self._held: list[Any] = [model]  # what the instructions point to
-        code = Recording(model, False, partial(self._packed, FORMATS[precision])).code
+        self._held: dict[object, Any] = {}  # what the instructions point to: copies, whatever becomes of the model
+        code = Recording(model, False, partial(self._packed, FORMATS[precision]), self._copied).code
         code[-1] = code[-1]._replace(kind=Kind.CHOOSE)
         sides: list[list[Instruction]] = [[], []]
         layers = Counter[int]()
@@ -266,10 +298,24 @@ class Program:
                 step = step._replace(kind=kind, keys=-1, values=-1, layer=layer)
             sides[step.side].append(step)
         (self.encoder, first), (self.decoder, second) = map(assemble, sides)
-        self.columns, self.layers, self.heads = max(first, second), layers[TARGET], max(step.heads for step in code)
+        self.columns, self.layers, self.heads = (
+            max(first, second),
+            max(1, *layers.values()),
+            max(step.heads for step in code),
+        )
         self.widest = max(step.x_width for step in code)
         self.slot_size = max(step.x_width + step.y_width for step in code if step.kind == Kind.ATTEND)
 
     def _packed(self, per_word: int, linear: nn.Linear) -> dict[str, int]:
-        self._held += pack(linear, per_word)
-        return {"weights": self._held[-2].data_ptr(), "terms": self._held[-1].data_ptr(), "per_word": per_word}
+        if linear not in self._held:
+            self._held[linear] = pack(linear, per_word)
+        return {
+            "weights": self._held[linear][0].data_ptr(),
+            "terms": self._held[linear][1].data_ptr(),
+            "per_word": per_word,
+        }
+
+    def _copied(self, table: Tensor) -> int:
+        if table not in self._held:
+            self._held[table] = table.detach().clone()
+        return self._held[table].data_ptr()

@@ -70,7 +70,7 @@ def join_ranks(device: torch.device) -> Iterator[tuple[Ranks, torch.device]]:
     finally:
         dist.destroy_process_group()
 
-# %% ../nbs/02c_ranks.ipynb #a7bf3c81
+# %% ../nbs/02c_ranks.ipynb #85f9e303
 def split(batches: Sequence[Batch], pieces: int) -> list[Batch]:
     "Cut each micro-batch by its rows into at most `pieces`."
     return [Batch(*sides) for b in batches for sides in zip(b.src.chunk(pieces), b.tgt.chunk(pieces), strict=True)]
@@ -79,7 +79,7 @@ def split(batches: Sequence[Batch], pieces: int) -> list[Batch]:
 class _Weights(nn.Module):
     def __init__(self, model: Transformer) -> None:
         super().__init__()
-        self.weights = nn.ParameterList(model.parameters())
+        self.weights = nn.ParameterList(p.detach() for p in model.parameters())  # the same memory, apart from autograd
 
     def forward(self) -> list[Tensor]:
         return [p.view_as(p) for p in self.weights]
@@ -88,7 +88,7 @@ class _Weights(nn.Module):
 class SharedUpdate:
     def __init__(self, model: Transformer, ranks: Ranks, pieces: int = 1, alone: Accumulate = accumulate) -> None:
         self.ranks, self.pieces, self.alone = ranks, pieces, alone
-        self.weights = DistributedDataParallel(_Weights(model)) if ranks.size > 1 else None
+        self.exchange = DistributedDataParallel(_Weights(model)) if ranks.size > 1 else None
 
     def __call__(
         self, model: Transformer, batches: Sequence[Batch], smoothing: float, dtype: torch.dtype, tokens: float
@@ -97,10 +97,11 @@ class SharedUpdate:
         mine = split(batches, -(-size // len(batches)))[self.ranks.rank :: size]
         mine = mine or [Batch(batches[0].src[:1], torch.full((1, 1), PAD))]
         loss = self._fitting(model, mine, smoothing, dtype, tokens / size)
-        if self.weights:
+        if self.exchange:
             gradients: list[Any] = [p.grad for p in model.parameters()]
-            model.zero_grad()
-            torch.autograd.backward(self.weights(), gradients)
+            torch.autograd.backward(self.exchange(), gradients)
+            for p, twin in zip(model.parameters(), self.exchange.parameters(), strict=True):
+                p.grad, twin.grad = twin.grad, None
             dist.all_reduce(loss)
         return loss / size
 
@@ -112,7 +113,9 @@ class SharedUpdate:
                 if not out_of_memory(error):
                     raise
             if self.pieces >= max(len(batch.src) for batch in batches):
-                raise UserError("out of memory on a single pair. The last save is kept; resume on a larger device")
+                raise UserError(
+                    "out of memory, and splitting did not help. The last save is kept; resume on a larger device"
+                )
             model.zero_grad()
             self.pieces *= 2
             notice(f"Out of memory: from now on, each micro-batch is split into {self.pieces}.")
