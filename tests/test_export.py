@@ -32,7 +32,7 @@ def greedy(folder):
         "norm=pre decoder_layers=2",
         "norm=post encoder_layers=2",
         "norm=post tied=false output_bias=true activation=gelu",
-        "positions=learned d_k=8 d_v=8",
+        "positions=learned d_k=16 d_v=16",
         "vocab=word tied=false tgt=zh",
     ],
 )
