@@ -21,8 +21,8 @@ SECTIONS = {  # title and unit; is more better?
 COLUMNS = ["Work", "Ours", "Peer", "Theirs", "Ratio", "Target", "Peak MB, ours / theirs", "Of the limit", "Notes"]
 NOTES = """\
 Figures are medians of interleaved repeats, ± half their range. A ratio above 1 is in our favour. "Of the limit" \
-counts our weight-matrix products, without padding and as if every beam lived as long as the best, against the fastest large product \
-measured in that run.
+counts our weight-matrix products, without padding and as if every beam lived as long as the best, \
+against the fastest large product measured in that run.
 
 - **Training**: pre-norm, Adam, dropout and smoothing of 0.1, 2,048 tokens a batch (25,000 on a GPU). `tiny` is 4+4 \
 layers of width 128 and `small` 3+3 of 256, with 8,000 symbols; `base` has 37,000. The fastest peer is shown, \

@@ -25,7 +25,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="moves the cache
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86")
 def test_the_kernels_agree_with_torch_under_avx2_and_without_a_compiler(tmp_path):
     lesser = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "PATH": "", "XDG_CACHE_HOME": str(tmp_path)}
-    for notebook in "01l_compiled", "02d_accumulate":
+    for notebook in "01m_compiled", "02d_accumulate":
         command = [Path(sys.executable).with_name("nbdev_test"), "--path", f"nbs/{notebook}.ipynb", "--n_workers", "0"]
         done = subprocess.run(command, cwd=ROOT, env=os.environ | lesser, capture_output=True, text=True)
         assert "Success." in done.stdout, done.stdout + done.stderr

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Machine', 'round_up', 'bucket', 'Graphs', 'pays_to_compile', 'fastest_accumulate']
 
-# %% ../nbs/02d_accumulate.ipynb #5c8c9587
+# %% ../nbs/02d_accumulate.ipynb #601c63d8
 import ctypes
 import shutil
 from collections.abc import Callable, Sequence
@@ -23,10 +23,11 @@ from .config import TrainConfig
 from .data import BOS, EOS, PAD, Batch, Pairs
 from .files import notice
 from .gradient import TrainingProgram
+from .instructions import Job, sentence_tokens
 from .kernels import Replay, keep_freed_memory, side_by_side, training_dtype
 from .model import Transformer
 from .native import is_compiled, machine, spare, workspace
-from .program import Job, require_unchanged, sentence_tokens
+from .program import require_unchanged
 from .train import Accumulate, accumulate, teacher_force
 
 # %% ../nbs/02d_accumulate.ipynb #3f31d25c

@@ -87,7 +87,7 @@ def train(
                 run.record({"kind": "test", "step": step, **asdict(scores)})
     return run
 
-# %% ../nbs/05c_experiment.ipynb #9a336575
+# %% ../nbs/05c_experiment.ipynb #c0d8c2cf
 def _parent(init: str | Path, config: Config) -> Run:
     parent = Run(init)
     for key in [*ModelConfig.model_fields, "vocab"]:
@@ -154,6 +154,7 @@ def _fit(run: Run, model: Transformer, corpus: Corpus, watch: Callable[[Run], No
         f"{sum(p.numel() for p in model.parameters()):,} parameters",
         f"{ranks.size} x {model.device.type}",
         "bf16" if training_dtype(c.precision, model.device) == torch.bfloat16 else "fp32",
+        "compiled" if trainer.compiled else "not compiled",
         *(f"{name}={getattr(c, name):g}" for name in BUDGETS if getattr(c, name)),
     ]
     run.log(f"{f'Resuming at step {progress.step}' if progress.step else 'Starting'}: {', '.join(facts)}.")

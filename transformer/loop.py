@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Progress', 'Trainer']
 
-# %% ../nbs/02e_loop.ipynb #00ab2d6f
+# %% ../nbs/02e_loop.ipynb #c52b8a26
 import math
 import signal
 import sys
@@ -21,7 +21,7 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from .accumulate import fastest_accumulate, pays_to_compile
+from .accumulate import Machine, fastest_accumulate, pays_to_compile
 from .config import TrainConfig
 from .data import Batch, Pairs, epoch_batches
 from .files import UserError, stored
@@ -117,7 +117,7 @@ def _ahead(updates: Iterator[_Update], count: int = 100) -> Generator[_Update, N
     finally:
         pool.shutdown(cancel_futures=True)
 
-# %% ../nbs/02e_loop.ipynb #5c7afd73
+# %% ../nbs/02e_loop.ipynb #919e5ca4
 _MAX_SKIPS = 5  # non-finite updates in a row
 _SAVE_SECONDS = 600  # the longest stretch without a save, however slow the updates are
 
@@ -142,9 +142,9 @@ class Trainer:
         if self.ranks.leads:
             run.rewind(self.progress.step or -1)
         self._started = time.monotonic() - self.progress.seconds  # compiling counts against the budget
-        self._gradients = SharedUpdate(
-            model, self.ranks, run.config.pieces, fastest_accumulate(model, run.config, self._compiles())
-        )
+        alone = fastest_accumulate(model, run.config, self._compiles())
+        self.compiled = isinstance(alone, Machine) or bool(getattr(alone, "compiled", None))
+        self._gradients = SharedUpdate(model, self.ranks, run.config.pieces, alone)
         self._saved_at = self._reported_at = self.progress.seconds
         self._skips, self._owed = 0, False
 
@@ -253,7 +253,7 @@ class Trainer:
         names = {"bleu": "greedy sacreBLEU", "forced_bleu": "teacher-forced sacreBLEU"}
         numbers = ", ".join(f"{names.get(k, k)} {value:.2f}" for k, value in scores.items() if isinstance(value, float))
         samples = [f"  {key:>11}: {text}" for sample in scores.get("samples", []) for key, text in sample.items()]
-        self._record("valid", scores, [f"validation {numbers}{' (best)' * improved}", *samples])
+        self._record("valid", scores, [f"validation{' (best so far)' * improved}: {numbers}", *samples])
 
     def _save(self, checkpoint: bool = False) -> None:
         c, p, weights = self.config, self.progress, weights_of(self.model)
