@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['Machine', 'round_up', 'bucket', 'Graphs', 'pays_to_compile', 'fastest_accumulate']
 
-# %% ../nbs/02d_accumulate.ipynb #601c63d8
-import ctypes
+# %% ../nbs/02d_accumulate.ipynb #e36dfda3
 import shutil
 from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.util import find_spec
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -26,11 +26,11 @@ from .gradient import TrainingProgram
 from .instructions import Job, sentence_tokens
 from .kernels import Replay, keep_freed_memory, side_by_side, training_dtype
 from .model import Transformer
-from .native import is_compiled, machine, spare, workspace
+from .native import in_memory, is_compiled, machine, spare, workspace
 from .program import require_unchanged
 from .train import Accumulate, accumulate, teacher_force
 
-# %% ../nbs/02d_accumulate.ipynb #3f31d25c
+# %% ../nbs/02d_accumulate.ipynb #6b8bf423
 _Side = tuple[np.ndarray, np.ndarray]  # ids, end to end, and the length of each sentence
 
 
@@ -42,10 +42,7 @@ def _parts(batches: Sequence[Batch], threads: int, size: int) -> list[list[_Side
     ends, total = [np.append(0, n.cumsum()) for n in lengths], len(ids[0]) + len(ids[1])
     count = threads * max(1, round(total / (2 * size * threads)))
     cuts = np.unique(np.searchsorted(ends[0] + ends[1], np.linspace(0, total, count + 1)))
-    return [
-        [(i[e[a] : e[b]], n[a:b]) for i, n, e in zip(ids, lengths, ends, strict=True)]
-        for a, b in zip(cuts, cuts[1:], strict=False)
-    ]
+    return [[(i[e[a] : e[b]], n[a:b]) for i, n, e in zip(ids, lengths, ends, strict=True)] for a, b in pairwise(cuts)]
 
 
 class Machine:
@@ -69,7 +66,7 @@ class Machine:
         array, places = workspace(
             max(most, 2 * self.size), self.program.columns, self.program.widest, self.program.heads, longest
         )
-        self.play((ctypes.c_int64 * len(Job._fields))(*Job(code.ctypes.data, len(code), **fields, **places)))
+        self.play(in_memory(Job(code.ctypes.data, len(code), **fields, **places)))
         spare.workspace = array
 
     def _prepare(self, thread: int) -> None:

@@ -5,19 +5,17 @@
 # %% auto #0
 __all__ = ['CompiledStep']
 
-# %% ../nbs/01m_compiled.ipynb #a7775c3e
-import ctypes
-
+# %% ../nbs/01m_compiled.ipynb #0d0a0942
 import numpy as np
 
 from .data import PAD
 from .instructions import Job, Token, sentence_tokens
 from .model import Transformer
-from .native import borrow, machine, spare, workspace
+from .native import borrow, in_memory, machine, spare, workspace
 from .program import Program
 from .steps import Answer, Task
 
-# %% ../nbs/01m_compiled.ipynb #887d6e92
+# %% ../nbs/01m_compiled.ipynb #e35c2e0e
 _ASKED = Job._fields.index("asked")
 
 
@@ -55,9 +53,7 @@ class CompiledStep:
             "k": task.k,
             "rules": task.table.ctypes.data,
         }
-        self.job = (ctypes.c_int64 * len(Job._fields))(
-            *Job(program.encoder.ctypes.data, len(program.encoder), count, **fields)
-        )
+        self.job = in_memory(Job(program.encoder.ctypes.data, len(program.encoder), count, **fields))
         self.tokens[:count] = sentence_tokens(task.src[real], lengths)
         self.play(self.job)
         self.job[:2] = [program.decoder.ctypes.data, len(program.decoder)]

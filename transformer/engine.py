@@ -21,7 +21,7 @@ from .native import is_compiled, machine
 from .program import Program
 from .steps import PlainStep, Start, StaticStep
 
-# %% ../nbs/01n_engine.ipynb #7e173fbc
+# %% ../nbs/01n_engine.ipynb #91e6975b
 Precision = Literal["auto", "fp32", "bf16", "int8"]
 _WORTH_COMPILING = 2e12  # multiply-adds
 _ROWS = 192  # of a batch on a CPU
@@ -36,13 +36,13 @@ class Engine:
         if precision not in get_args(Precision):
             raise UserError(f"unknown precision {precision!r}; choose from {', '.join(get_args(Precision))}")
         frozen = not model.training and not any(p.requires_grad for p in model.parameters())
-        self.model = model if frozen and precision != "bf16" else copy.deepcopy(model).eval().requires_grad_(False)
+        self.model = model if frozen else copy.deepcopy(model).eval().requires_grad_(False)
         self.precision, self.device = "fp32" if precision == "auto" else precision, model.device.type
         self.size = sum(p.numel() for p in model.parameters())
         if precision == "int8" and not self.program:
             raise UserError("int8 needs the CPU and a model that can be recorded; use --device cpu, or bf16")
         if precision == "bf16" and not self.program:
-            self.model.bfloat16()
+            self.model = (copy.deepcopy(model) if frozen else self.model).bfloat16()  # the caller's stays fp32
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "program"}  # a copy records its own

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['to_ctranslate2']
 
-# %% ../nbs/05e_export.ipynb #dbae4f4d
+# %% ../nbs/05e_export.ipynb #103a9ca7
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from .config import ModelConfig
-from .files import UserError
+from .files import UserError, require_empty
 from .model import Transformer, sinusoids
 from .run import Run
 
@@ -63,7 +63,7 @@ def _specification(model: Transformer) -> Any:
             layer(each, f"{name}.{i}")
     return spec
 
-# %% ../nbs/05e_export.ipynb #55c9da1a
+# %% ../nbs/05e_export.ipynb #c7a992b5
 def _check_expressible(c: ModelConfig) -> None:
     for key in ("d_k", "d_v"):
         if getattr(c, key) not in (None, c.d_model / c.heads):
@@ -75,8 +75,7 @@ def to_ctranslate2(run: str | Path | Run, out: str | Path, precision: str = "fp3
     run, target = Run(Path(run)), Path(out).resolve()
     if precision not in ("fp32", "int8"):
         raise UserError(f"cannot export in precision {precision!r}; choose from fp32, int8")
-    if target.exists() and (not target.is_dir() or any(target.iterdir())):
-        raise UserError(f"{out} exists and is not empty; choose a new folder")
+    require_empty(out)
     _check_expressible(run.config)
     model, vocab = run.load(weights)
     try:

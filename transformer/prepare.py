@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Inputs', 'prepare', 'held_out_pairs']
 
-# %% ../nbs/05a_prepare.ipynb #3e6196e2
+# %% ../nbs/05a_prepare.ipynb #480c0e6b
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from .columns import Layout
 from .config import Config, language
 from .corpus import Corpus, write_corpus
 from .datasets import DATASETS, dataset_languages, load_dataset, stream_dataset
-from .files import UserError, named, notice
+from .files import UserError, named, notice, require_empty
 from .reading import Pair
 from .run import Run
 from .sources import Source, read_pairs
@@ -112,7 +112,7 @@ class Inputs:
             raise UserError(f"{self.data} has another vocabulary than the model; prepare it with --init")
         return self.prepared
 
-# %% ../nbs/05a_prepare.ipynb #bb9f7b32
+# %% ../nbs/05a_prepare.ipynb #d178796c
 def prepare(
     config: Config,
     out: str | Path,
@@ -130,8 +130,7 @@ def prepare(
     out, inputs = Path(out), Inputs(data, train, valid, test, encoding, columns)
     if inputs.prepared:
         raise UserError(f"{data} is prepared already")
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise UserError(f"{out} exists and is not empty; choose a new folder")
+    require_empty(out)
     config, target = inputs.settle(config), out.resolve()
     beside = next(parent for parent in target.parents if parent.exists())
     with _scratch(prefix=f".{target.name}.", suffix=".partial", dir=beside) as scratch:
