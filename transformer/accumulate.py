@@ -23,7 +23,7 @@ from .config import TrainConfig
 from .data import BOS, EOS, PAD, Batch, Pairs
 from .files import notice
 from .gradient import TrainingProgram
-from .instructions import Job, sentence_tokens
+from .instructions import Job, padded, sentence_tokens
 from .kernels import Replay, keep_freed_memory, side_by_side, training_dtype
 from .model import Transformer
 from .native import in_memory, is_compiled, machine, spare, workspace
@@ -48,10 +48,11 @@ def _parts(batches: Sequence[Batch], threads: int, size: int) -> list[list[_Side
 class Machine:
     def __init__(self, model: Transformer, dtype: torch.dtype, threads: int) -> None:
         require_unchanged(
-            "a76f2540",
+            "94254ccb",
             train.accumulate,
             train.teacher_force,
             train.smoothed_loss,
+            train.disagreement,
             train._ProjectedLoss.forward,
             train._ProjectedLoss.backward,
         )
@@ -63,9 +64,8 @@ class Machine:
         self.packing = np.split(self.program.packing, np.searchsorted(work, work[-1] * np.arange(1, threads) / threads))
 
     def _run(self, code: np.ndarray, most: int, longest: int, **fields: int) -> None:
-        array, places = workspace(
-            max(most, 2 * self.size), self.program.columns, self.program.widest, self.program.heads, longest
-        )
+        p, paired_loss = self.program, 3 * padded(self.model.output.out_features)
+        array, places = workspace(max(most, 2 * self.size), p.columns, p.widest, p.heads, longest, paired_loss)
         self.play(in_memory(Job(code.ctypes.data, len(code), **fields, **places)))
         spare.workspace = array
 
@@ -94,14 +94,22 @@ class Machine:
         self._run(self.program.code, max(len(src), len(tgt)), longest, first=len(src), rows=len(tgt), **fields)
 
     def __call__(
-        self, model: Transformer, batches: Sequence[Batch], smoothing: float, dtype: torch.dtype, tokens: float
+        self,
+        model: Transformer,
+        batches: Sequence[Batch],
+        smoothing: float,
+        dtype: torch.dtype,
+        tokens: float,
+        rdrop: float = 0,
     ) -> Tensor:
-        threads = range(len(self.flat))
-        parts = _parts(batches, len(threads), self.size)
+        threads, passes = range(len(self.flat)), 2 if rdrop else 1
+        parts = _parts(batches, len(threads), self.size // passes)
+        if rdrop:
+            parts = [[(np.tile(ids, 2), np.tile(lengths, 2)) for ids, lengths in part] for part in parts]
         seeds = torch.randint(2**31, (len(parts),)).tolist()
 
         def work(thread: int) -> float:
-            loss = np.array([smoothing, 1 / tokens, 0], np.float32)
+            loss = np.array([smoothing, 1 / (passes * tokens), 0, rdrop], np.float32)
             for i in range(thread, len(parts), len(threads)):
                 self._part(parts[i], loss, self.flat[thread], seeds[i])
             return loss.item(2)
@@ -144,7 +152,13 @@ class Graphs:
         return self.compiled(model, batch)
 
     def __call__(
-        self, model: Transformer, batches: Sequence[Batch], smoothing: float, dtype: torch.dtype, tokens: float
+        self,
+        model: Transformer,
+        batches: Sequence[Batch],
+        smoothing: float,
+        dtype: torch.dtype,
+        tokens: float,
+        rdrop: float = 0,
     ) -> Tensor:
         torch._foreach_zero_(list(self.gradients.values()))
         for p, gradient in self.gradients.items():
@@ -152,17 +166,18 @@ class Graphs:
         self.tokens.fill_(tokens)
         try:
             return sum(
-                (self._replay(model, batch, smoothing, dtype) for batch in batches), torch.zeros_like(self.tokens)
+                (self._replay(model, batch, smoothing, dtype, rdrop) for batch in batches),
+                torch.zeros_like(self.tokens),
             )
         except torch.OutOfMemoryError:  # smaller micro-batches will follow, and need the memory that these graphs hold
             self.graphs, self.pool = {}, Replay.pool(model.device)
             raise
 
-    def _replay(self, model: Transformer, batch: Batch, smoothing: float, dtype: torch.dtype) -> Tensor:
+    def _replay(self, model: Transformer, batch: Batch, smoothing: float, dtype: torch.dtype, rdrop: float) -> Tensor:
         ids = bucket(batch, model.config.max_positions)
-        if (key := (ids.shape, smoothing, dtype)) not in self.graphs:
+        if (key := (ids.shape, smoothing, dtype, rdrop)) not in self.graphs:
             place = torch.empty_like(ids, device=model.device)
-            work = partial(accumulate, model, [Batch(*place)], smoothing, dtype, self.tokens, self._forward)
+            work = partial(accumulate, model, [Batch(*place)], smoothing, dtype, self.tokens, rdrop, self._forward)
             self.graphs[key] = place, Replay(work, model.device, self.pool)
         place, replay = self.graphs[key]
         place.copy_(ids.pin_memory() if place.is_cuda else ids, non_blocking=True)  # the host does not wait

@@ -99,6 +99,11 @@ class TrainConfig(Settings):
     batch_sentences: int | None = _setting(None, "the most pairs in a micro-batch", ge=1)
     accumulate: int = _setting(8, "micro-batches in one update", ge=1)
     smoothing: float = _setting(0.1, "label smoothing", ge=0, lt=1)
+    rdrop: float = _setting(0.0, "weight of the disagreement between two dropout passes (R-Drop's alpha)", ge=0)
+    bpe_dropout: float = _setting(0.0, "chance of passing over each merge when training text is split", ge=0, lt=1)
+    both_directions: float = _setting(
+        0.0, "first share of the budget, in which half of the pairs are trained in reverse", ge=0, le=1
+    )
     optimizer: Literal["adam", "muon"] = _setting("adam", "Adam throughout, or Muon for the layers' matrices")
     schedule: Literal["paper", "constant", "decay"] = _setting("paper", "how the rate moves after the warm-up")
     lr: float | None = _setting(None, "Adam's peak rate; none: the paper's (d_model * warmup)^-0.5", gt=0)
@@ -122,6 +127,7 @@ class TrainConfig(Settings):
     patience: int | None = _setting(None, "stop after this many validations without a new best", ge=1)
     save_every: int = _setting(1500, "updates between checkpoints", ge=1)
     keep: int = _setting(5, "checkpoints to keep; never fewer than `average`", ge=1)
+    ema: float = _setting(0.0, "translate with a moving average of the weights that has this decay; 0: off", ge=0, lt=1)
     average: int = _setting(5, "translate with the mean of this many last checkpoints; 0: with the best model", ge=0)
 
 
@@ -157,6 +163,12 @@ class Config(SearchConfig, TrainConfig, DataConfig, ModelConfig):
             raise ValueError("give exactly one budget: steps, epochs or minutes")
         if self.tied and self.vocab == "word":
             raise ValueError("vocab=word gives each language its own vocabulary, so it needs tied=false")
+        if self.vocab == "word" and (self.bpe_dropout or self.both_directions):
+            raise ValueError("bpe_dropout and both_directions need the joint subwords of vocab=bpe")
+        if self.rdrop and not (self.dropout or self.attention_dropout or self.ff_dropout):
+            raise ValueError("rdrop compares two passes with dropout, so it needs a dropout above 0")
+        if self.ema and self.average:
+            raise ValueError("ema and average are two ways to average the weights; with ema, set average=0")
         if self.max_length >= self.max_positions:
             raise ValueError(f"max_length={self.max_length} must be less than max_positions={self.max_positions}")
         return self

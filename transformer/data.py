@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from heapq import heappop, heappush
 from itertools import chain, pairwise
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import regex
@@ -70,7 +70,7 @@ class Subwords:
         self.learnt, self.merges = list(learnt), [tuple(merge) for merge in merges]
         self.symbols = [*RESERVED, *_BYTES, *learnt]
         self._ids = {symbol: i for i, symbol in enumerate(learnt, _FIRST_LEARNT)}
-        self._ranks = {merge: rank for rank, merge in reversed(list(enumerate(self.merges)))}
+        self.ranks = {merge: rank for rank, merge in reversed(list(enumerate(self.merges)))}
         self._spelling = [b""] * len(RESERVED) + [bytes([b]) for b in range(256)] + [s.encode() for s in learnt]
         self._seen: dict[str, list[int]] = {}
 
@@ -103,12 +103,17 @@ class Subwords:
         return ids
 
     def _encode_word(self, word: str) -> list[int]:
-        ids: list[int] = []
-        for piece in pieces(word):
-            for symbol in apply_bpe.encode(piece, self._ranks, None, None, "", (0, 2), {}):
-                ids += [self._ids[symbol]] if symbol in self._ids else [len(RESERVED) + b for b in symbol.encode()]
+        ids = self.split(word, self.ranks)
         if len(word) < 40 and len(self._seen) < 1_000_000:  # words repeat, so remember them, in bounded memory
             self._seen[word] = ids
+        return ids
+
+    def split(self, word: str, ranks: Any) -> list[int]:
+        "The ids of `word`, by the merges in `ranks`."
+        ids: list[int] = []
+        for piece in pieces(word):
+            for symbol in apply_bpe.encode(piece, ranks, None, None, "", (0, 2), {}):
+                ids += [self._ids[symbol]] if symbol in self._ids else [len(RESERVED) + b for b in symbol.encode()]
         return ids
 
     def decode(self, ids: Iterable[int]) -> str:

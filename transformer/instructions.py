@@ -90,8 +90,9 @@ class Job(NamedTuple):
     k: int = 0  # how many tokens to choose for each row
     log_p: int = 0
     chosen: int = 0
+    scores: int = 0  # if given, nothing is chosen: all the scores of each live row are written here
     gradient: int = 0  # training
-    loss: int = 0  # three numbers: the smoothing, the weight of a token, and the loss so far
+    loss: int = 0  # four numbers: the smoothing, the weight of a token, the loss so far, and `rdrop`
     seed: int = 0
 
 

@@ -14,7 +14,7 @@ from numba import types
 from .attending import attend, recall
 from .instructions import TARGET, Instruction, Job, Kind, Token, whole_vectors
 from .products import BLOCK, linear_back, padded, project, repack
-from .rows import choose, drop, gelu, loss, norm, norm_back
+from .rows import choose, drop, gelu, loss, norm, norm_back, paired_loss
 from .steps import DEAD
 from transformer.vectors import (
     F32,
@@ -76,8 +76,10 @@ def _each_row(op: Instruction, token: Token, slot: int, x: Any, other: Any, y: A
         if op.terms_to >= 0:
             row = gradient + (op.terms_to + token.position * padded(d))
             _mix(x, 1.0, row, d, row)
-    elif op.kind == Kind.LOSS:
+    elif op.kind == Kind.LOSS and not floats(job.loss)[3]:
         loss(x, d, token.answer, y, floats(job.loss))
+    elif op.kind == Kind.LOSS and slot - job.first < job.rows // 2:  # the second half of the rows repeats the first
+        paired_loss(x, job.rows // 2 * padded(d), d, token.answer, y, floats(job.loss), floats(job.scratch))
     elif op.kind == Kind.KEEP:
         key = floats(job.memory) + (op.layer * job.layer_size + slot * job.slot_size)
         for i in range(0, op.x_width, LANES):
@@ -122,7 +124,8 @@ def play(address: int) -> None:
             registers + op.y * job.capacity,
         )
         x_row, y_row = padded(op.x_width), padded(op.y_width)
-        if op.kind == Kind.LINEAR:
+        if op.kind == Kind.LINEAR or (op.kind == Kind.CHOOSE and job.scores):
+            y = y if op.kind == Kind.LINEAR else floats(job.scores)
             for r in range(0, rows, BLOCK):
                 project(op, x + r * x_row, min(BLOCK, rows - r), types.int64(0), y_row, y + r * y_row, scratch)
         elif op.kind == Kind.CHOOSE:

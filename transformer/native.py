@@ -97,12 +97,14 @@ def borrow(name: str, count: int) -> np.ndarray:
     return array
 
 
-def workspace(rows: int, columns: int, widest: int, heads: int, longest: int) -> tuple[np.ndarray, dict[str, int]]:
+def workspace(
+    rows: int, columns: int, widest: int, heads: int, longest: int, least: int = 0
+) -> tuple[np.ndarray, dict[str, int]]:
     "Registers of `columns` and scratch space, for `rows` tokens in sentences up to `longest`; and their `Job` fields."
     capacity = rows + 16 | 1  # room for the last tile; odd, so that registers do not compete for the cache's sets
     products = (capacity + 200) * (widest + 5 * PANEL) + 250_000
     attention = (3 * longest + 32 + widest + heads) * (longest + 96)
-    array = borrow("workspace", columns * capacity + max(products, attention))
+    array = borrow("workspace", columns * capacity + max(products, attention, least))
     return array, {
         "registers": array.ctypes.data,
         "capacity": capacity,

@@ -91,12 +91,18 @@ class SharedUpdate:
         self.exchange = DistributedDataParallel(_Weights(model)) if ranks.size > 1 else None
 
     def __call__(
-        self, model: Transformer, batches: Sequence[Batch], smoothing: float, dtype: torch.dtype, tokens: float
+        self,
+        model: Transformer,
+        batches: Sequence[Batch],
+        smoothing: float,
+        dtype: torch.dtype,
+        tokens: float,
+        rdrop: float = 0,
     ) -> Tensor:
         size = self.ranks.size
         mine = split(batches, -(-size // len(batches)))[self.ranks.rank :: size]
         mine = mine or [Batch(batches[0].src[:1], torch.full((1, 1), PAD))]
-        loss = self._fitting(model, mine, smoothing, dtype, tokens / size)
+        loss = self._fitting(model, mine, smoothing, dtype, tokens / size, rdrop)
         if self.exchange:
             gradients: list[Any] = [p.grad for p in model.parameters()]
             torch.autograd.backward(self.exchange(), gradients)

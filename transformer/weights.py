@@ -4,9 +4,10 @@
 
 # %% auto #0
 __all__ = ['Tensors', 'weights_of', 'save_weights', 'read_facts', 'read_tensors', 'load_weights', 'weights_sha256',
-           'Uninitialised', 'mean_weights']
+           'Uninitialised', 'mean_weights', 'MovingAverage']
 
 # %% ../nbs/01b_weights.ipynb #1de913d0
+import copy
 import json
 import zlib
 from collections.abc import Iterator, Sequence
@@ -15,6 +16,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, from_numpy, nn
@@ -99,3 +101,23 @@ def mean_weights(paths: Sequence[Path]) -> Tensors:
         for name, tensor in read_tensors(path).items():
             total[name] += tensor
     return {name: (tensor / len(paths)).float() for name, tensor in total.items()}
+
+# %% ../nbs/01b_weights.ipynb #436ed575
+class MovingAverage:
+    def __init__(self, model: nn.Module, decay: float) -> None:
+        self.model: Any = copy.deepcopy(model).eval().requires_grad_(False)
+        self.decay, self.weights = decay, weights_of(self.model)
+
+    def update(self, model: nn.Module, step: int) -> None:
+        "Take in the weights after update number `step`, counted from 1."
+        share = (1 - self.decay) / (1 - self.decay**step)
+        torch._foreach_lerp_(list(self.weights.values()), list(weights_of(model).values()), share)
+
+    def state(self) -> Tensors:
+        return {f"{name}/ema": tensor for name, tensor in self.weights.items()}
+
+    def restore(self, state: Tensors) -> Tensors:
+        "Take this average out of `state`, and return the rest."
+        for name, tensor in self.state().items():
+            tensor.copy_(state.pop(name))
+        return state
