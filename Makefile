@@ -35,7 +35,7 @@ export: setup  ## Regenerate transformer/ and README.md from the notebooks
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet torch==2.13.0
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,xlsx,parquet,ctranslate2]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,xlsx,parquet,ctranslate2,tensorboard,hub,widgets]'
 	$(BIN)/python -c 'from transformer.native import machine; machine()'
 	touch $@
 

@@ -22,7 +22,9 @@ setup(
     packages=[settings["lib_path"]],
     install_requires=settings["requirements"].split(),
     extras_require={
-        extra: settings[f"{extra}_requirements"].split() for extra in ("dev", "xlsx", "parquet", "ctranslate2")
+        key.removesuffix("_requirements"): value.split()
+        for key, value in settings.items()
+        if key.endswith("_requirements")
     },
     entry_points={
         "console_scripts": settings["console_scripts"].split(),

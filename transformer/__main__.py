@@ -16,10 +16,11 @@ from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 from . import __version__, commands
-from .config import MAX_BEAM, Config
+from .config import MAX_BEAM, Config, Sampling
 from .datasets import DATASETS
 from .files import UserError
 from .formats import READERS
+from .plans import PLANS
 from .presets import PRESETS, preset
 
 # %% ../nbs/06a_cli.ipynb #4987d710
@@ -55,10 +56,10 @@ def _add_corpus(p: ArgumentParser, option: str) -> None:
     _add_encoding(p)
 
 
-def _add_options(p: Any, **kinds: type) -> None:
+def _add_options(p: Any, of: Any = Config, **kinds: type) -> None:
     "Settings that have an option of their own."
     for key, kind in kinds.items():
-        p.add_argument(f"--{key.replace('_', '-')}", type=kind, help=Config.model_fields[key].description)
+        p.add_argument(f"--{key.replace('_', '-')}", type=kind, help=of.model_fields[key].description)
 
 
 def _add_encoding(p: ArgumentParser) -> None:
@@ -68,11 +69,28 @@ def _add_encoding(p: ArgumentParser) -> None:
 def _add_search(p: ArgumentParser) -> None:
     p.add_argument("--beam", type=int, metavar="K", help=f"1 (greedy) to {MAX_BEAM} (default: the run's own)")
     p.add_argument("--batch-size", type=int, metavar="N", help="the most sentences to search at once")
+    _add_loading(p)
+
+
+def _add_sampling(p: ArgumentParser, alone: Any) -> None:
+    alone.add_argument(
+        "--mbr", type=int, metavar="N", help="of N candidates, take the one most like the others by chrF"
+    )
+    group = p.add_argument_group("sampling", "draw each token at random, instead of searching")
+    group.add_argument("--sample", action="store_true", help="implied by --temperature, --top-k and --top-p")
+    _add_options(group, Sampling, temperature=float, top_k=int, top_p=float, seed=int)
+
+
+def _add_loading(p: ArgumentParser) -> None:
+    p.add_argument("--reverse", action="store_true", help="target to source, for a run with both_directions=1")
     p.add_argument("--precision", default="auto", metavar="P", help="auto (fp32), fp32, bf16 or int8")
     p.add_argument("--weights", help="best, last or average (default: the run's own choice)")
     p.add_argument("--device", default="auto", metavar="D", help="auto, cpu, cuda, cuda:1, ...")
 
 # %% ../nbs/06a_cli.ipynb #21663508
+_RUNS = "a run or an exported model; several make an ensemble"
+
+
 def make_parser() -> ArgumentParser:
     parser = ArgumentParser("transformer", description="Train a Transformer on parallel text, and translate with it.")
     parser.add_argument("--version", action="version", version=__version__)
@@ -93,6 +111,19 @@ def make_parser() -> ArgumentParser:
     _add_options(p.add_mutually_exclusive_group(), minutes=float, steps=int, epochs=int)
     _add_options(p, save_every=int, seed=int, device=str)
 
+    p = command("sweep", "train variants over seeds, and tabulate them; the same command again resumes")
+    p.add_argument("plan", nargs="?", metavar="PLAN", help=f"a TOML or JSON file, or one of {', '.join(PLANS)}")
+    _add_settings(p)
+    p.add_argument("--grid", nargs="+", action="extend", default=[], metavar="KEY=A,B", help="try every combination")
+    p.add_argument("--seeds", nargs="+", type=int, metavar="S", help="default: the plan's, or else one")
+    _add_corpus(p, "--train")
+    p.add_argument("--splits", nargs="+", default=[], metavar="NAME", help="score these as well as valid, such as test")
+    p.add_argument("--out", required=True, metavar="DIR", help="the folder for the runs and the table")
+    p.add_argument("--init", metavar="RUN", help="fine-tune this run in every variant")
+    _add_options(p.add_mutually_exclusive_group(), minutes=float, steps=int, epochs=int)
+    _add_options(p, device=str)
+    p.add_argument("--json", action="store_true", help="print the table as JSON")
+
     p = command("prepare", "clean and encode a corpus once, for `train --data DIR`")
     _add_settings(p)
     _add_corpus(p, "--train")
@@ -101,22 +132,44 @@ def make_parser() -> ArgumentParser:
     p.add_argument("--json", action="store_true", help="print one JSON object")
 
     p = command("translate", "translate text, line by line")
-    p.add_argument("run", metavar="RUN")
+    p.add_argument("runs", nargs="+", metavar="RUN", help=_RUNS)
     p.add_argument("--input", metavar="FILE", help="default: standard input")
     p.add_argument("--output", metavar="FILE", help="default: standard output")
-    p.add_argument("--n-best", type=int, metavar="N", help="write the N best translations, as one JSON object a line")
+    alone = p.add_mutually_exclusive_group()
+    alone.add_argument("--n-best", type=int, metavar="N", help="write N translations, as one JSON object a line")
+    _add_sampling(p, alone)
+    alone = p.add_mutually_exclusive_group()
+    alone.add_argument("--prefix", metavar="TEXT", help="how every translation must begin")
+    alone.add_argument("--prefixes", metavar="FILE", help="how each must begin, line by line")
     p.add_argument("--no-split", action="store_true", help="do not split lines into sentences")
     _add_search(p)
     _add_encoding(p)
 
     p = command("evaluate", "score a run on a test set, or score a file of translations")
-    p.add_argument("run", nargs="?", metavar="RUN")
+    p.add_argument("runs", nargs="*", metavar="RUN", help=_RUNS)
     _add_corpus(p, "--test")
     _add_search(p)
+    _add_sampling(p, p)
     p.add_argument("--output", metavar="FILE", help="write each source, translation and reference, tab-separated")
     p.add_argument("--hyp", metavar="FILE", help="translations to score, without a run")
     p.add_argument("--ref", metavar="FILE", help="their references")
     p.add_argument("--tgt", help="their language")
+    p.add_argument("--json", action="store_true", help="print one JSON object")
+
+    p = command("score", "for each given pair, print the translation's log-probability and its number of tokens")
+    p.add_argument("runs", nargs="+", metavar="RUN", help=_RUNS)
+    _add_corpus(p, "--test")
+    _add_loading(p)
+    p.add_argument("--output", metavar="FILE", help="default: standard output")
+    p.add_argument("--json", action="store_true", help="one JSON object a pair, with each token's log-probability")
+
+    p = command("compare", "test whether systems differ, and show the sentences where they differ most")
+    p.add_argument("systems", nargs="+", metavar="SYSTEM", help="runs, or files of translations; the baseline first")
+    _add_corpus(p, "--test")
+    p.add_argument("--ref", metavar="FILE", help="the references alone, if every system is a file")
+    _add_options(p, src=str, tgt=str)
+    _add_search(p)
+    p.add_argument("--show", type=int, default=5, metavar="N", help="sentences to show (default: 5)")
     p.add_argument("--json", action="store_true", help="print one JSON object")
 
     p = command("info", "show the size, cost and settings of a run or a preset")

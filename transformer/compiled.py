@@ -7,16 +7,18 @@ __all__ = ['CompiledStep']
 
 # %% ../nbs/01m_compiled.ipynb #0d0a0942
 import numpy as np
+import torch
+from torch import Tensor
 
 from .data import PAD
-from .instructions import Job, Token, sentence_tokens
+from .instructions import Job, Token, padded, sentence_tokens
 from .model import Transformer
 from .native import borrow, in_memory, machine, spare, workspace
 from .program import Program
 from .steps import Answer, Task
 
 # %% ../nbs/01m_compiled.ipynb #e35c2e0e
-_ASKED = Job._fields.index("asked")
+_ASKED, _ROWS, _SCORES = map(Job._fields.index, ("asked", "rows", "scores"))
 
 
 class CompiledStep:
@@ -65,6 +67,16 @@ class CompiledStep:
         self.job[_ASKED], self.position = parents.size, self.position + 1
         self.play(self.job)
         return self.log_p[: parents.size], self.chosen[: parents.size]
+
+    def scores(self, parents: np.ndarray, tokens: np.ndarray, rules: np.ndarray) -> Tensor:
+        size = self.task.table.shape[1]
+        scores = torch.empty(parents.size + 16, padded(size))  # with room for the last tile
+        self.job[_SCORES] = scores.data_ptr()
+        try:
+            self(parents, tokens, rules)
+        finally:
+            self.job[_SCORES] = 0
+        return scores[: self.job[_ROWS], :size]
 
     def __del__(self) -> None:
         for name in {"workspace", "memory"} & vars(self).keys():

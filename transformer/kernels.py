@@ -72,10 +72,12 @@ _Result = TypeVar("_Result")
 
 @cache
 def _pool(threads: int, _process: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads)  # they last, since each keeps memory of its own; a fork needs new ones
+    "They last, since each keeps memory of its own; a fork needs new ones. Within each, torch starts no more threads."
+    return ThreadPoolExecutor(threads, initializer=lambda: (torch.get_num_threads(), _own_torch_threads(1)))
 
 
 _rest_torch_threads: Any = getattr(ctypes.CDLL(torch._C.__file__), "omp_pause_resource_all", int)  # OpenMP, if any
+_own_torch_threads: Any = getattr(ctypes.CDLL(torch._C.__file__), "omp_set_num_threads", int)
 if hasattr(os, "register_at_fork"):  # a child would wait for threads that it does not have
     os.register_at_fork(before=lambda: _rest_torch_threads(1))
 

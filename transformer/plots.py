@@ -15,8 +15,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib import figure, font_manager, ticker
+from matplotlib import colormaps, figure, font_manager, ticker
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from noto_cjk_sans_otc import FONT_PATH
 from torch import Tensor
 
@@ -47,7 +48,8 @@ def _verbatim() -> dict[str, Any]:
 
 
 def _legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
-    for text, label in zip(ax.legend(handles, ["?"] * len(labels), fontsize=8).get_texts(), labels, strict=True):
+    legend = ax.legend(handles, ["?"] * len(labels), fontsize=8, ncols=1 + len(labels) // 11)
+    for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set(text=label, **_verbatim())
 
 # %% ../nbs/04_plots.ipynb #d82142f8
@@ -63,16 +65,21 @@ PANELS = {  # title, kind of record, and the line style of each value
 }
 
 
-def curves(*runs: Run, panels: Sequence[str] = tuple(PANELS), x: str = "step") -> Figure:
-    "The chosen `panels` of each run, against `step`, `epoch`, `tokens` or `seconds`."
+def curves(*runs: Run, panels: Sequence[str] = tuple(PANELS), x: str = "step", names: Sequence[str] = ()) -> Figure:
+    "The chosen `panels` of each run, against `step`, `epoch`, `tokens` or `seconds`. Runs of one name share a colour."
+    if not names:
+        names = [run.folder.resolve().name for run in runs]
+        names = names if len(set(names)) == len(names) else [str(run.folder) for run in runs]
+    palette = colormaps["tab10" if len(set(names)) <= 10 else "tab20"]
+    colours = {name: palette(i % palette.N) for i, name in enumerate(dict.fromkeys(names))}
     columns, rows = min(2, len(panels)), (len(panels) + 1) // 2
     fig, records = Figure(5 * columns, 3 * rows), [run.records() for run in runs]
     for place, panel in enumerate(panels, 1):
         ax, (title, kind, styles) = fig.add_subplot(rows, columns, place), PANELS[panel]
-        for i, log in enumerate(records):
+        for name, log in zip(names, records, strict=True):
             chosen = [record for record in log if record["kind"] == kind]
             for key, style in styles.items():
-                ax.plot([r[x] for r in chosen], [r[key] for r in chosen], style, color=f"C{i}")
+                ax.plot([r[x] for r in chosen], [r[key] for r in chosen], style, color=colours[name])
         if panel == "perplexity" and any(np.size(line.get_ydata()) for line in ax.lines):
             ax.set_yscale("log")
             ax.yaxis.set_major_formatter(ticker.FormatStrFormatter("%g"))
@@ -81,9 +88,7 @@ def curves(*runs: Run, panels: Sequence[str] = tuple(PANELS), x: str = "step") -
         ax.set_xlabel(x)
         ax.set_xlim(left=0)
         ax.grid(alpha=0.3)
-    names = [run.folder.resolve().name for run in runs]
-    names = names if len(set(names)) == len(names) else [str(run.folder) for run in runs]
-    _legend(fig.axes[0], list(fig.axes[0].lines)[:: len(PANELS[panels[0]][2])], names)
+    _legend(fig.axes[0], [Line2D([], [], color=colour) for colour in colours.values()], list(colours))
     return fig
 
 # %% ../nbs/04_plots.ipynb #4c7d3022

@@ -46,9 +46,9 @@ def preset(name: str = "quick", /, **changes: Any) -> Config:
 
 # %% ../nbs/05_presets.ipynb #ad142788
 def fine_tuning(config: Config) -> Config:
-    "`config` with a tenth of its peak rates and a short warm-up, keeping the best model, on any device."
+    "`config` with a tenth of its peak rates and a short warm-up, in one direction, keeping the best model."
     rates = {"lr": config.peak_rate / 10, "muon_lr": config.muon_lr / 10, "warmup": min(config.warmup, 100)}
-    return config.replace(**rates, average=0, device="auto")
+    return config.replace(**rates, average=0, both_directions=0, device="auto")
 
 # %% ../nbs/05_presets.ipynb #2f862595
 def read_settings(path: str | Path) -> dict[str, Any]:

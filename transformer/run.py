@@ -10,6 +10,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
+from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
@@ -44,14 +45,14 @@ def claim(folder: Path) -> Iterator[None]:
 
 # %% ../nbs/02b_run.ipynb #7fad66be
 FREE_SETTINGS = {*BUDGETS, "device", "precision", "log_every", "valid_every", "save_every", "keep", "patience"}
-FREE_SETTINGS |= {"compile", "pieces", "average", "beam", "alpha", "extra_length"}
+FREE_SETTINGS |= {"tensorboard", "compile", "pieces", "average", "beam", "alpha", "extra_length"}
 WEIGHTS = ("best", "last", "average")
 Record = dict[str, Any]
 _SAME_OR_NEW = "give the same as before to resume, or another folder to start afresh"
 
 
 class Run:
-    def __init__(self, folder: str | Path) -> None:
+    def __init__(self, folder: str | PathLike[str]) -> None:
         self.folder = Path(folder)
         if not (self.folder / "run.json").is_file():
             raise UserError(f"{folder} is not a run folder: there is no {self.folder / 'run.json'}")

@@ -41,6 +41,8 @@ Answer = tuple[np.ndarray, np.ndarray]  # each (sentences * beam, k)
 class Step(Protocol):
     def __call__(self, parents: np.ndarray, tokens: np.ndarray, rules: np.ndarray) -> Answer: ...
 
+    def scores(self, parents: np.ndarray, tokens: np.ndarray, rules: np.ndarray) -> Tensor: ...
+
 
 @dataclass(frozen=True)
 class Task:
@@ -59,10 +61,8 @@ class Task:
 Start = Callable[[Transformer, Task], Step]
 
 
-def _likeliest(model: Transformer, state: DecoderState, tokens: Tensor, rules: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    log_p = model.output(model.decode(tokens.view(-1, 1), state))[:, 0].float().log_softmax(-1)
-    top, chosen = (log_p + rules).topk(k)
-    return top, chosen
+def _scores(model: Transformer, state: DecoderState, tokens: Tensor) -> Tensor:
+    return model.output(model.decode(tokens.view(-1, 1), state))[:, 0].float()
 
 
 class PlainStep:
@@ -72,12 +72,18 @@ class PlainStep:
         self.state = model.encode(torch.from_numpy(task.src).to(model.device))
 
     @torch.no_grad()
-    def __call__(self, parents: np.ndarray, tokens: np.ndarray, rules: np.ndarray) -> Answer:
-        rows, ids, rule = (torch.from_numpy(array).to(self.model.device) for array in (parents, tokens, rules))
+    def _advance(self, parents: np.ndarray, tokens: np.ndarray) -> Tensor:
+        rows, ids = (torch.from_numpy(array).to(self.model.device) for array in (parents, tokens))
         fewer = len(rows) < len(self.state.src_mask)
         self.state.select(rows.flatten(), rows[:, 0] // self.task.beam if fewer else None)
-        top, chosen = _likeliest(self.model, self.state, ids, self.table[rule.flatten()], self.task.k)
+        return _scores(self.model, self.state, ids)
+
+    def __call__(self, parents: np.ndarray, tokens: np.ndarray, rules: np.ndarray) -> Answer:
+        top, chosen = (self._advance(parents, tokens).log_softmax(-1) + self.table[rules.ravel()]).topk(self.task.k)
         return top.cpu().numpy(), chosen.cpu().numpy()
+
+    def scores(self, parents: np.ndarray, tokens: np.ndarray, rules: np.ndarray) -> Tensor:
+        return self._advance(parents, tokens)[np.flatnonzero(rules != DEAD)]
 
 # %% ../nbs/01c_steps.ipynb #f5b2078e
 @dataclass
@@ -120,20 +126,27 @@ class StaticStep:
         self.question = torch.zeros(3, *self.places.shape, dtype=torch.long, device=model.device)
         parents, tokens, rules = self.question
 
-        def compute() -> tuple[Tensor, Tensor]:
+        def compute() -> tuple[Tensor, ...]:
             state.select(parents)
-            return _likeliest(model, state, tokens, table[rules.flatten()], task.k)
+            scores = _scores(model, state, tokens)
+            return scores, *(scores.log_softmax(-1) + table[rules.flatten()]).topk(task.k)
 
         self.compute = Replay(compute, model.device)
 
     @torch.no_grad()
-    def __call__(self, parents: np.ndarray, tokens: np.ndarray, rules: np.ndarray) -> Answer:
+    def _advance(self, parents: np.ndarray, tokens: np.ndarray, rules: np.ndarray) -> tuple[Tensor, ...]:
         question, parents = np.zeros(self.question.shape, np.int64), self.places.ravel()[parents]
         self.places = self.places[np.isin(self.places[:, 0], parents[:, 0] - parents[:, 0] % self.task.beam)]
         question[:, self.places[:, 0] // self.task.beam] = parents, tokens, rules
         self.question.copy_(torch.from_numpy(question))
-        top, chosen = (tensor.cpu().numpy()[self.places.ravel()] for tensor in self.compute())
-        return top, chosen
+        return self.compute()
+
+    def __call__(self, parents: np.ndarray, tokens: np.ndarray, rules: np.ndarray) -> Answer:
+        _, top, chosen = self._advance(parents, tokens, rules)
+        return top.cpu().numpy()[self.places.ravel()], chosen.cpu().numpy()[self.places.ravel()]
+
+    def scores(self, parents: np.ndarray, tokens: np.ndarray, rules: np.ndarray) -> Tensor:
+        return self._advance(parents, tokens, rules)[0][self.places[rules != DEAD]]
 
 # %% ../nbs/01c_steps.ipynb #db6b31b3
 @torch.no_grad()
@@ -146,15 +159,18 @@ def check_step(
     task = Task(src, beam, steps, rule_table(size, (4,)))
     step, parents = start(model, task), np.arange(sentences * beam).reshape(-1, beam)
     sources, written = src.repeat(beam, 0), np.zeros((sentences * beam, 0), np.int64)
-    for _ in range(steps):
+    for number in range(steps):
         tokens, rules = rng.integers(4, size, parents.shape), rng.integers(DEAD + 1, size=parents.shape)
         rules[:, 0] = FREE
-        top, chosen = step(parents, tokens, rules)
         sources, written = sources[parents.ravel()], np.c_[written[parents.ravel()], tokens.ravel()]
-        logits = model(*(torch.from_numpy(ids).to(model.device) for ids in (sources, written)))[:, -1]
-        log_p = logits.float().log_softmax(-1).cpu().numpy() + task.table[rules.ravel()]
-        np.testing.assert_allclose(top, -np.sort(-log_p)[:, : task.k], atol=tolerance)
-        allowed = np.isfinite(top)
-        np.testing.assert_allclose(top[allowed], np.take_along_axis(log_p, chosen, 1)[allowed], atol=tolerance)
+        logits = model(*(torch.from_numpy(ids).to(model.device) for ids in (sources, written)))[:, -1].float().cpu()
+        if number % 3 == 1:
+            scores = step.scores(parents, tokens, rules).cpu()
+            np.testing.assert_allclose(scores, logits[rules.ravel() != DEAD], atol=tolerance)
+        else:
+            top, chosen = step(parents, tokens, rules)
+            log_p, allowed = logits.log_softmax(-1).numpy() + task.table[rules.ravel()], np.isfinite(top)
+            np.testing.assert_allclose(top, -np.sort(-log_p)[:, : task.k], atol=tolerance)
+            np.testing.assert_allclose(top[allowed], np.take_along_axis(log_p, chosen, 1)[allowed], atol=tolerance)
         alive = [np.flatnonzero(row != DEAD) + beam * i for i, row in enumerate(rules) if i == 1 or rng.random() > 0.05]
         parents = np.array([rng.choice(rows, beam) for rows in alive or [np.array([0])]])

@@ -7,23 +7,26 @@ __all__ = ['sentences_of', 'parts_of', 'Translation', 'Translator']
 
 # %% ../nbs/03c_translate.ipynb #c433ea92
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import accumulate, islice, pairwise
-from pathlib import Path
-from typing import NamedTuple, Self
+from os import PathLike
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 import sentencex
 
 from .beam import Hypothesis, search
-from .config import Config, SearchConfig, language, unspaced
-from .data import RESERVED, Sentences, squeeze
+from .config import MAX_BEAM, Config, Sampling, SearchConfig, language, unspaced
+from .data import RESERVED, UNK, Sentences, squeeze
 from .engine import Engine, Precision
 from .files import UserError, notice
 from .kernels import out_of_memory, pick_device, side_by_side
 from .model import Transformer
 from .reading import MAX_CHARACTERS
 from .run import Run
+from .selection import consensus
+from .steering import Member, Steered
 from .vocab import Vocab
 
 # %% ../nbs/03c_translate.ipynb #75bef8e0
@@ -60,44 +63,121 @@ class Translation(NamedTuple):
     score: float  # log-probability, divided by the length penalty
 
 
+_Found = TypeVar("_Found")
+
+
 class Translator:
-    def __init__(self, model: Transformer, vocab: Vocab, config: Config, precision: Precision = "auto") -> None:
-        self.engine, self.vocab, self.config = Engine(model, precision), vocab, config
-        self.model = self.engine.model
+    "One model, or an ensemble of several with the same vocabulary."
+
+    def __init__(
+        self, model: Transformer | Sequence[Transformer], vocab: Vocab, config: Config, precision: Precision = "auto"
+    ) -> None:
+        models = [model] if isinstance(model, Transformer) else sorted(model, key=lambda m: m.config.max_positions)
+        self.engines, self.vocab, self.config = [Engine(each, precision) for each in models], vocab, config
+        self.model = self.engines[0].model
+        self.longest = self.model.config.max_positions - 1  # tokens in a sentence
         self._blank = [i for i in range(len(RESERVED), len(vocab.tgt)) if not vocab.tgt.decode([i])]
 
     @classmethod
     def load(
-        cls, run: str | Path | Run, weights: str | None = None, device: str = "auto", precision: Precision = "auto"
+        cls,
+        run: str | PathLike[str] | Sequence[str | PathLike[str]],
+        weights: str | None = None,
+        device: str = "auto",
+        precision: Precision = "auto",
+        reverse: bool = False,
     ) -> Self:
-        "Open a run folder. `weights` may be `best`, `last` or `average`; the default is the run's own choice."
-        run = run if isinstance(run, Run) else Run(run)
-        where = pick_device(device)
-        model, vocab = run.load(weights)
-        return cls(model.to(where), vocab, run.config, precision)
+        "Open a run, or a list of them. `weights` is `best`, `last` or `average`; by default, a run's own choice."
+        runs, where = [Run(each) for each in ([run] if isinstance(run, str | PathLike) else run)], pick_device(device)
+        if not runs:
+            raise UserError("name at least one run")
+        models, vocabs = zip(*(each.load(weights) for each in runs), strict=True)
+        c = runs[0].config
+        for each, vocab in zip(runs, vocabs, strict=True):
+            if (language(each.config.src), language(each.config.tgt)) != (language(c.src), language(c.tgt)):
+                raise UserError(f"{each.folder} and {runs[0].folder} do not translate between the same languages")
+            if not vocab.same_as(vocabs[0]):
+                raise UserError(
+                    f"{each.folder} has another vocabulary than {runs[0].folder}; "
+                    "train the members of an ensemble on the same data, with the same vocab_size"
+                )
+            if reverse and each.config.both_directions < 1:
+                raise UserError(f"{each.folder} translates one way only; the reverse needs both_directions=1")
+        c = c.replace(src=c.tgt, tgt=c.src) if reverse else c
+        return cls([model.to(where) for model in models], vocabs[0], c, precision)
 
     def translate(
-        self, lines: Iterable[str], beam: int | None = None, batch_size: int | None = None, split: bool = True
+        self,
+        lines: Iterable[str],
+        beam: int | None = None,
+        batch_size: int | None = None,
+        split: bool = True,
+        *,
+        sampling: Sampling | None = None,
+        mbr: int | None = None,
+        prefixes: Sequence[str] | None = None,
+        first_line: int = 1,
     ) -> list[str]:
-        "One translation for each line. `batch_size` caps the sentences that are searched at once."
-        return [best.text for (best,) in self._translate(lines, 1, beam, batch_size, split)]
+        """One translation for each line. `batch_size` caps the sentences that are searched at once.
+
+        `sampling` draws it at random, by the seed and the line's number, which is counted from `first_line`.
+        `mbr` picks it from that many candidates. `prefixes` says how each must begin."""
+        found = self._find(lines, 1 if mbr is None else mbr, beam, batch_size, split, sampling, prefixes, first_line)
+        space = "" if unspaced(self.config.tgt) else " "
+        return [space.join(consensus([t.text for t in part]) for part in line) for line in found]
 
     def n_best(
-        self, lines: Iterable[str], n: int, beam: int | None = None, batch_size: int | None = None
+        self,
+        lines: Iterable[str],
+        n: int,
+        beam: int | None = None,
+        batch_size: int | None = None,
+        *,
+        sampling: Sampling | None = None,
+        prefixes: Sequence[str] | None = None,
+        first_line: int = 1,
     ) -> list[list[Translation]]:
-        "The `n` best translations of each whole line, best first. A default beam narrower than `n` is widened."
-        if n < 1 or (beam is not None and n > beam):
-            raise UserError(f"cannot list the {n} best translations with a beam of {beam or self.config.beam}")
-        return self._translate(lines, n, max(n, self.config.beam) if beam is None else beam, batch_size, split=False)
+        "The `n` best translations of each whole line, or `n` samples; best first. The default beam is widened to `n`."
+        return list(map(self._join, self._find(lines, n, beam, batch_size, False, sampling, prefixes, first_line)))
 
-    def _translate(
-        self, lines: Iterable[str], n: int, beam: int | None, batch_size: int | None, split: bool
-    ) -> list[list[Translation]]:
-        if isinstance(lines, str):
+    def _find(
+        self,
+        lines: Iterable[str],
+        n: int,
+        beam: int | None,
+        batch_size: int | None,
+        split: bool,
+        sampling: Sampling | None,
+        prefixes: Sequence[str] | None,
+        first_line: int,
+    ) -> list[list[list[Translation]]]:
+        "For each line, for each of its parts, `n` translations."
+        if isinstance(lines, str) or isinstance(prefixes, str):
             raise UserError("give a list of lines, not one string")
-        parts = [self._parts(line, number, split) for number, line in enumerate(lines, 1)]
-        found = iter(self.search([part for line in parts for part in line], n, beam, batch_size))
-        return [self._join(list(islice(found, len(line)))) for line in parts]
+        lines = list(lines)
+        if prefixes is not None and len(prefixes) != len(lines):
+            raise UserError(f"there are {len(prefixes)} prefixes for {len(lines)} lines")
+        sources, beginnings, places, counts = [], [], [], []
+        for number, (line, prefix) in enumerate(zip(lines, prefixes or [""] * len(lines), strict=True), first_line):
+            parts = self._parts(line, number, split and not prefix.strip())
+            for i, part in enumerate(parts):
+                sources.append(part)
+                beginnings.append(self._prefix(prefix, part, number) if prefix and not i else [])
+                places.append((number, i))
+            counts.append(len(parts))
+        found = iter(self.search(sources, n, beam, batch_size, sampling, beginnings, places))
+        decode = self.vocab.tgt.decode
+        return [[[Translation(decode(h.ids), h.score) for h in part] for part in islice(found, k)] for k in counts]
+
+    def _prefix(self, prefix: str, source: list[int], number: int) -> list[int]:
+        ids, limit = self.vocab.tgt.encode(prefix), min(self.longest, len(source) + self.config.extra_length)
+        if UNK in ids:
+            raise UserError(f"line {number}: the prefix holds a word that is not in the vocabulary")
+        if len(ids) > limit:
+            raise UserError(
+                f"line {number}: the prefix has {len(ids)} tokens, and the translation is limited to {limit}"
+            )
+        return ids
 
     def _parts(self, line: str, number: int, split: bool) -> list[list[int]]:
         if not isinstance(line, str):
@@ -106,7 +186,7 @@ class Translator:
             raise UserError(f"line {number} is longer than the limit of {MAX_CHARACTERS:,} characters")
         c, vocab = self.config, self.vocab.src
         sentences = sentences_of(line, c.src) if split else [line]
-        limit = c.max_length if split else c.max_positions - 1
+        limit = min(c.max_length, self.longest) if split else self.longest
         parts = [part for sentence in sentences for part in parts_of(vocab.encode(sentence), limit, vocab.symbols)]
         if not split and len(parts) > 1:
             notice(
@@ -115,46 +195,67 @@ class Translator:
         return parts
 
     def search(
-        self, sources: list[list[int]], n: int = 1, beam: int | None = None, batch_size: int | None = None
+        self,
+        sources: list[list[int]],
+        n: int = 1,
+        beam: int | None = None,
+        batch_size: int | None = None,
+        sampling: Sampling | None = None,
+        prefixes: Sequence[list[int]] = (),
+        places: Sequence[tuple[int, ...]] = (),
     ) -> list[list[Hypothesis]]:
-        "The `n` best hypotheses for each of `sources`, which are ids."
+        "`n` hypotheses for each of `sources`, which are ids. Sources with different `places` get different draws."
+        if not 1 <= n <= MAX_BEAM:
+            raise UserError(f"cannot find {n} translations of a sentence; the limits are 1 and {MAX_BEAM}")
+        if sampling and beam is not None:
+            raise UserError("sampling keeps no beam; ask for one or the other")
+        beam = n if sampling else max(n, self.config.beam) if beam is None else beam
+        c = SearchConfig(beam=beam, alpha=self.config.alpha, extra_length=self.config.extra_length)
+        if n > beam:
+            raise UserError(f"cannot find the {n} best translations with a beam of {beam}")
+        sentences = Sentences.of(sources)
+
+        def search_batch(rows: np.ndarray, members: list[Member]) -> list[list[Hypothesis]]:
+            start, forced = members[0].start, [prefixes[row] if prefixes else [] for row in rows]
+            if sampling or members[1:] or any(forced):
+                start = partial(Steered, members, forced, sampling, [places[r] if places else (r,) for r in rows])
+            return search(self.model, sentences.pad(rows), c, n, self._blank, start)
+
+        found = self.in_batches(search_batch, sentences.lengths, beam, batch_size)
+        if not all(found):
+            raise UserError("the model's scores are not finite: its weights are damaged, or its training diverged")
+        return found
+
+    def in_batches(
+        self,
+        work: Callable[[np.ndarray, list[Member]], list[_Found]],
+        lengths: np.ndarray,
+        beam: int,
+        batch_size: int | None,
+    ) -> list[_Found]:
+        "What `work` finds for each sentence, given the rows of a batch. One that overfills the memory is halved."
         if batch_size is not None and batch_size < 1:
             raise UserError(f"the batch size must be at least 1, not {batch_size}")
-        config = SearchConfig(
-            beam=self.config.beam if beam is None else beam,
-            alpha=self.config.alpha,
-            extra_length=self.config.extra_length,
-        )
-        sentences = Sentences.of(sources)
-        start, batches, threads = self.engine.plan(sentences.lengths, config.beam, batch_size)
-        found: dict[int, list[Hypothesis]] = {}
+        plans = [engine.plan(lengths, beam, batch_size) for engine in self.engines]
+        members = [Member(engine.model, start) for engine, (start, _, _) in zip(self.engines, plans, strict=True)]
+        found: dict[int, _Found] = {}
 
-        def translate_batch(rows: np.ndarray) -> None:
+        def attempt(rows: np.ndarray) -> None:
             try:
-                return found.update(
-                    zip(
-                        rows.tolist(),
-                        search(self.model, sentences.pad(rows), config, n, self._blank, start),
-                        strict=True,
-                    )
-                )
+                return found.update(zip(rows.tolist(), work(rows, members), strict=True))
             except (RuntimeError, MemoryError) as error:
                 if not out_of_memory(error) or len(rows) == 1:
                     raise
             for half in np.array_split(rows, 2):
-                translate_batch(half)
+                attempt(half)
 
-        side_by_side(translate_batch, batches, threads)
-        if not all(found.values()):
-            raise UserError("the model's scores are not finite: its weights are damaged, or its training diverged")
-        return [found[row] for row in range(len(sources))]
+        side_by_side(attempt, *plans[0][1:])
+        return [found[row] for row in range(len(lengths))]
 
-    def _join(self, parts: list[list[Hypothesis]]) -> list[Translation]:
+    def _join(self, parts: list[list[Translation]]) -> list[Translation]:
         "The k-th translation of a line is made of the k-th translations of its parts."
-        if len(parts) == 1:
-            return [Translation(self.vocab.tgt.decode(h.ids), h.score) for h in parts[0]]
         space = "" if unspaced(self.config.tgt) else " "
         return [
-            Translation(space.join(self.vocab.tgt.decode(h.ids) for h in ranked), sum(h.score for h in ranked))
+            Translation(space.join(t.text for t in ranked), sum(t.score for t in ranked))
             for ranked in zip(*parts, strict=False)
         ] or [Translation("", 0.0)]

@@ -10,28 +10,20 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
-import torch.nn.functional as F
 
-from .data import EOS, PAD, Pairs, epoch_batches
+from .likelihood import follow
 from .metrics import bleu
 from .reading import Pair
 from .translate import Translator
 
 # %% ../nbs/03f_validation.ipynb #e2f8c1e7
-@torch.inference_mode()
 def teacher_forced(translator: Translator, pairs: Sequence[Pair]) -> tuple[float, list[str]]:
     "Perplexity for each target token, and the text made of the likeliest token at each position."
-    model, vocab, room = translator.model, translator.vocab, translator.config.max_positions - 1
-    encoded = Pairs.of([(src[:room], tgt[:room]) for src, tgt in vocab.encode(pairs)])
-    loss, guesses = torch.zeros((), dtype=torch.float64), [""] * len(pairs)
-    for rows in epoch_batches(encoded, 1024):
-        batch = encoded.batch(rows).to(model.device)
-        logits = model(batch.src, batch.tgt_in).float()
-        loss += F.cross_entropy(logits.flatten(0, 1), batch.tgt.flatten(), ignore_index=PAD, reduction="sum").item()
-        for row, ids in zip(rows, logits.max(-1).indices.masked_fill(batch.tgt == PAD, EOS).tolist(), strict=True):
-            guesses[row] = vocab.tgt.decode(ids)
-    return (loss / len(encoded.tgt.ids)).exp().item(), guesses
+    vocab, room = translator.vocab, translator.longest
+    log_p, favourites = zip(*follow(translator, [(s[:room], t[:room]) for s, t in vocab.encode(pairs)]), strict=True)
+    with np.errstate(over="ignore"):
+        perplexity = np.exp(-np.concatenate(log_p).mean(dtype=np.float64)).item()
+    return perplexity, [vocab.tgt.decode(ids.tolist()) for ids in favourites]
 
 
 def validate(translator: Translator, pairs: Sequence[Pair]) -> dict[str, Any]:

@@ -110,6 +110,9 @@ class Vocab:
     def sizes(self) -> tuple[int, int]:
         return len(self.src), len(self.tgt)
 
+    def same_as(self, other: "Vocab") -> bool:
+        return (self.src.symbols, self.tgt.symbols) == (other.src.symbols, other.tgt.symbols)
+
     def encode(self, pairs: Iterable[Pair]) -> list[tuple[list[int], list[int]]]:
         return [(self.src.encode(src), self.tgt.encode(tgt)) for src, tgt in pairs]
 
