@@ -1,19 +1,43 @@
 PYTHON ?= python3
+TORCH ?= 2.13.0
+PORT ?= 8000
 BIN := $(CURDIR)/.venv/bin
 INSTALLED := $(firstword $(wildcard $(BIN)/python) $(PYTHON))
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test setup export bench gpu-check
+# Quarto builds the site: the one on your PATH, or else one that micromamba installs here.
+QUARTO := $(if $(shell command -v quarto),,.quarto-env/.installed)
+WITH_QUARTO := $(if $(QUARTO),micromamba run --prefix $(CURDIR)/.quarto-env)
+
+.PHONY: demo lab test setup export docs preview site-check install-check bench gpu-check
 
 demo: setup  ## Train on Multi30k for two minutes, then score, translate and plot
 	$(BIN)/transformer demo
+
+lab: setup  ## Open the notebooks in JupyterLab
+	$(BIN)/jupyter lab --ServerApp.root_dir=$(CURDIR) nbs/index.ipynb $(LAB)
+
+docs: setup $(QUARTO)  ## Build the site into _docs/, from the stored outputs; no notebook is run
+	rm -rf _proc _docs
+	$(WITH_QUARTO) $(BIN)/nbdev_proc_nbs --n_workers 0
+	$(WITH_QUARTO) quarto render _proc --no-execute --quiet
+	mv _proc/_docs _docs
+
+preview: docs  ## Serve the site at http://127.0.0.1:8000
+	$(BIN)/python -m http.server --bind 127.0.0.1 --directory _docs $(PORT)
+
+site-check: docs  ## Drive the site and JupyterLab in Chromium, which must be on the PATH
+	$(BIN)/pytest -m browser
+
+install-check: setup  ## Install a wheel and a git clone into empty environments, and use them; PYTHON and TORCH choose
+	PYTHON=$(PYTHON) TORCH=$(TORCH) $(BIN)/pytest -m install
 
 test: setup  ## Lint, check types, and run every notebook and test
 	$(BIN)/ruff check --extend-exclude transformer .
 	$(BIN)/ruff format --check --exclude transformer,README.md .
 	$(BIN)/ruff check --select F transformer
 	$(BIN)/mypy
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 bench: setup .venv-peers/.installed  ## Time us against the peers; BENCH=--help lists the parts and options
 	$(BIN)/python -m benchmarks $(BENCH)
@@ -25,17 +49,22 @@ gpu-check:  ## The GPU tests, the Training notebook and the GPU benchmarks, with
 
 setup: .venv/.installed  ## Make .venv and install everything into it
 
-export: setup  ## Regenerate transformer/ and README.md from the notebooks
+export: setup  ## Regenerate transformer/, README.md and docs/reference.md from the notebooks
 	$(BIN)/ruff format --exclude transformer,README.md .
 	$(BIN)/nbdev_clean
 	$(BIN)/nbdev_export
-	$(BIN)/python tests/readme.py
+	$(BIN)/python -m docs.tools.generate
+
+.quarto-env/.installed:
+	@command -v micromamba >/dev/null || { echo "Install Quarto (https://quarto.org), or micromamba to fetch it" >&2; exit 1; }
+	micromamba create --yes --quiet --prefix $(CURDIR)/.quarto-env --channel conda-forge quarto=1.9
+	touch $@
 
 .venv/.installed: settings.ini setup.py
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet torch==2.13.0
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,xlsx,parquet,ctranslate2,tensorboard,hub,widgets]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,xlsx,parquet,ctranslate2,tensorboard,hub,widgets,opencc]'
 	$(BIN)/python -c 'from transformer.native import machine; machine()'
 	touch $@
 

@@ -18,7 +18,8 @@ setup(
     long_description_content_type="text/markdown",
     author=settings["author"],
     keywords=settings["keywords"],
-    python_requires=f">={settings['min_python']}",
+    python_requires=f">={settings['min_python']},<3.14",
+    package_data={settings["lib_path"]: ["py.typed"]},
     packages=[settings["lib_path"]],
     install_requires=settings["requirements"].split(),
     extras_require={

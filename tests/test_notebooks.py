@@ -10,7 +10,8 @@ from pathlib import Path
 import nbformat
 import pytest
 from conftest import ROOT
-from readme import render
+
+from docs.tools.generate import PAGES
 
 NOTEBOOKS = sorted((ROOT / "nbs").glob("*.ipynb"))
 
@@ -40,8 +41,9 @@ def test_export_is_in_sync(tmp_path):
         assert fresh and not stale, "run `make export`"
 
 
-def test_readme_is_in_sync():
-    assert (ROOT / "README.md").read_text(encoding="utf-8") == render(), "run `make export`"
+@pytest.mark.parametrize("page", PAGES)
+def test_generated_pages_are_in_sync(page):
+    assert (ROOT / page).read_text(encoding="utf-8") == PAGES[page](), "run `make export`"
 
 
 def test_imports_run_one_way():

@@ -140,7 +140,7 @@ def test_perplexity_does_not_depend_on_smoothing(cli, corpus):
     assert plain.records("valid")[0]["perplexity"] == smoothed.records("valid")[0]["perplexity"]  # of the same weights
 
 
-@pytest.mark.parametrize(("tgt", "flavours"), [("de", ["13a", "moses+compound-split"]), ("zh", ["zh"])])
+@pytest.mark.parametrize(("tgt", "flavours"), [("de", ["13a", "moses+compound-split", "moses"]), ("zh", ["zh"])])
 def test_each_reported_bleu_names_its_tokeniser(cli, tgt, flavours):
     write_lines("a.tsv", map("\t".join, sample_pairs(tgt=tgt)[:40]))
     write_lines("b.tsv", map("\t".join, sample_pairs("test", tgt=tgt)[:5]))

@@ -181,9 +181,10 @@ def make_parser() -> ArgumentParser:
     p.add_argument("run", metavar="RUN")
     p.add_argument("--last", type=int, metavar="N", help="how many (default: the run's `average`, or else its `keep`)")
 
-    p = command("export", "write a run in the format of another toolkit")
+    p = command("export", "write a run as a small model to share, or for CTranslate2")
     p.add_argument("run", metavar="RUN")
-    p.add_argument("--format", required=True, choices=["ctranslate2"])
+    p.add_argument("--format", required=True, choices=["model", "ctranslate2"], help="model: with a card of its scores")
+    _add_corpus(p, "--test")
     p.add_argument("--out", required=True, metavar="DIR", help="a new folder")
     p.add_argument("--precision", default="fp32", choices=["fp32", "int8"], help="of the matrices (default: fp32)")
     p.add_argument("--weights", help="best, last or average (default: the run's own choice)")

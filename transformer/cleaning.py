@@ -51,6 +51,11 @@ class Cleaned:
     dropped: dict[str, int]
     fingerprints: dict[str, str | None]
 
+    @property
+    def tokens(self) -> float:
+        "A guess at the subwords on one side of the training pairs, at four or five bytes each."
+        return self.train.path.stat().st_size * float(self.train.keep.mean()) / 9
+
     def shards(self, count: int) -> list[Shard]:
         "The training pairs, in at most `count` stretches of about equal length."
         step, (path, keep) = -(-len(self.offsets) // count), (self.train.path, self.train.keep)

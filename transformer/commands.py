@@ -19,10 +19,12 @@ from typing import Any, TextIO, cast
 
 from .columns import Layout
 from .config import BUDGETS, Config, Sampling, language, one_budget
+from .datasets import DATASETS
 from .files import UserError, atomic, notice, protect
 from .plans import Plan, configs_of, read_plan
 from .presets import fine_tuning, preset, read_settings
 from .reading import COMPRESSORS, MAX_CHARACTERS, File, Pair, read_blocks
+from .script import in_script
 from .sources import read_aligned, read_pairs
 
 # %% ../nbs/06_commands.ipynb #8e40d55f
@@ -155,12 +157,12 @@ def translate(args: Namespace) -> None:
 # %% ../nbs/06_commands.ipynb #1b76aec7
 def _test_pairs(args: Namespace, config: Config) -> Iterable[Pair]:
     if args.test:
-        return read_pairs(args.test, Layout(config.src, config.tgt, args.encoding, args.columns))
+        return in_script(read_pairs(args.test, Layout(config.src, config.tgt, args.encoding, args.columns)), config)
     if not args.data:
         raise UserError("give the pairs: --test FILE [FILE], or --data NAME")
     from transformer.prepare import held_out_pairs
 
-    return held_out_pairs(args.data, args.split, config)
+    return in_script(held_out_pairs(args.data, args.split, config), config)
 
 
 def _test_files(args: Namespace) -> list[Path]:
@@ -266,8 +268,17 @@ def average(args: Namespace) -> None:
 
 def export(args: Namespace) -> None:
     from transformer.export import to_ctranslate2
+    from transformer.run import Run
+    from transformer.sharing import to_model
 
-    print(to_ctranslate2(args.run, args.out, args.precision, args.weights))
+    run, scored = Run(args.run), args.test or args.data
+    if args.format == "ctranslate2" and not scored:
+        print(to_ctranslate2(run, args.out, args.precision, args.weights))
+    elif args.format == "model" and args.precision == "fp32":
+        name = f"{args.data} {args.split}" if args.data in DATASETS else "test"
+        print(to_model(run, args.out, args.weights, list(_test_pairs(args, run.config)) if scored else [], name))
+    else:
+        raise UserError("--precision is for --format ctranslate2, and --test and --data are for --format model")
 
 
 def plot(args: Namespace) -> None:

@@ -15,6 +15,7 @@ from .loop import Progress
 from .metrics import Scores, score
 from .reading import Pair
 from .run import Run
+from .script import in_script
 from .translate import Translator
 from .weights import read_facts, read_tensors, weights_sha256
 
@@ -23,6 +24,7 @@ def evaluate(
     translator: Translator, pairs: Sequence[Pair], beam: int | None = None, batch_size: int | None = None, **how: Any
 ) -> tuple[Scores, list[str]]:
     "The scores on `pairs`, and the translations that earned them. `how` is passed on to `translate`."
+    pairs = list(in_script(pairs, translator.config))
     translations = translator.translate([src for src, _ in pairs], beam, batch_size, split=False, **how)
     return score(translations, [tgt for _, tgt in pairs], translator.config.tgt), translations
 
@@ -54,7 +56,10 @@ def info(subject: Config | Run) -> dict[str, Any]:
             "tokens": progress.tokens,
             "seconds": progress.seconds,
         }
-        facts["weights_sha256"] = weights_sha256(read_tensors(subject.path("last"))) if progress.step else None
+        path = subject.path("model" if subject.exported else "last")
+        facts["weights_sha256"] = weights_sha256(read_tensors(path)) if path.exists() else None
+        if subject.exported:  # which knows nothing else of its training
+            facts |= dict.fromkeys(["epochs", "tokens", "seconds"]) | read_facts(path)
         if progress.best:
             facts |= {"best_step": read_facts(subject.path("best"))["step"], "best_valid_bleu": progress.best[0]}
     return facts | {"config": config.model_dump()}

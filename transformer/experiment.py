@@ -26,6 +26,7 @@ from .model import Transformer
 from .prepare import Inputs
 from .ranks import Ranks, join_ranks
 from .run import Run, check_claimable, claim
+from .sizing import GPU_CORES, sized
 from .sources import Source
 from .translate import Translator
 from .validation import validate
@@ -52,15 +53,19 @@ def train(
         writer_class()
     config = inputs.settle(config)
     run = Run(out) if (out / "run.json").exists() else None
+    if config.auto and (earlier := run or (Run(init) if init else None)):  # what was fitted once stays
+        config = config.replace(**{key: getattr(earlier.config, key) for key in config.auto})
     if run:
-        run.check_settings(config)
         run.check_resumable()
+        run.check_settings(config)
     progress = Progress.of(run) if run else Progress()
     under_way = run if progress.step else None  # such a run no longer needs its parent
     parent = _parent(init, config) if init and not under_way else None
 
     with join_ranks(pick_device(config.device)) as (ranks, device):
-        with inputs.read(config) as (fingerprints, encode):
+        with inputs.read(config) as (fingerprints, tokens, encode):
+            cores = ranks.follow(GPU_CORES if device.type == "cuda" else torch.get_num_threads())
+            config, fitted = sized(config, tokens, cores), config.auto
             facts = dict(fingerprints)
             if not (under_way and under_way.data["starting_weights"]):
                 facts["starting_weights"] = weights_sha256(read_tensors(parent.weights_path())) if parent else None
@@ -71,7 +76,7 @@ def train(
                 if _finished(run, progress, config):
                     return run
             known = under_way or parent
-            corpus = encode(known.vocab() if known else None)
+            corpus = encode(config, known.vocab() if known else None)
         torch.manual_seed(config.seed)
         model = Transformer(config, *corpus.vocab.sizes).to(device)
         if parent:
@@ -83,6 +88,9 @@ def train(
                 _begin(out, config, facts, inputs.dataset, corpus)
             ranks.total(0)  # ...and waits until it has
             run = Run(out)
+            if fitted:
+                chosen = " ".join(f"{key}={getattr(config, key)}" for key in fitted)
+                run.log(f"Fitted to the corpus and the budget: {chosen}")
             step = _fit(run, model, corpus, watch, ranks)
             if ranks.leads and corpus.test and _ends_with_test(run):
                 scores, _ = evaluate(Translator.load(run, device=str(device)), corpus.test)

@@ -15,6 +15,7 @@ from sacrebleu.metrics import BLEU, CHRF
 
 from .config import language, unspaced
 from .files import UserError
+from .tables import Table
 
 # %% ../nbs/03d_metrics.ipynb #7f1b03a9
 def bleu_metric(lang: str | None) -> BLEU:
@@ -63,14 +64,22 @@ class Scores:
     lowercase_bleu: float | None = None
     lowercase_signature: str | None = None
 
-    def __str__(self) -> str:
+    def _rows(self) -> list[tuple[Any, ...]]:
         rows = [
             ("sacreBLEU", self.bleu, self.signature),
             ("chrF", self.chrf, self.chrf_signature),
             ("paper's BLEU", self.paper_bleu, self.paper_signature),
             ("lowercase BLEU", self.lowercase_bleu, self.lowercase_signature),
         ]
-        return "\n".join(f"{name:15}{value:6.2f}  {signature}" for name, value, signature in rows if value is not None)
+        return [row for row in rows if row[1] is not None]
+
+    def __str__(self) -> str:
+        return "\n".join(f"{name:15}{value:6.2f}  {signature}" for name, value, signature in self._rows())
+
+    def _repr_html_(self) -> str:
+        return Table(
+            dict(zip(["metric", "score", "signature"], row, strict=True)) for row in self._rows()
+        )._repr_html_()
 
 
 def score(translations: Sequence[str], references: Sequence[str], lang: str | None) -> Scores:

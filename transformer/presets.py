@@ -11,7 +11,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from .config import Config, one_budget
+from .config import SIZED, Config
 from .files import UserError
 from .reading import File
 
@@ -33,7 +33,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         **dict(encoder_layers=2, decoder_layers=2, d_model=128, d_ff=512, heads=4, norm="pre", dropout=0.05),
         **dict(optimizer="muon", muon_lr=0.03, lr=0.01, weight_decay=0.15),
         **dict(schedule="decay", warmup=50, decay_share=0.95, batch_tokens=2048, accumulate=1, minutes=2),
-        **dict(log_every=20, valid_every=500, save_every=500, average=0),
+        **dict(log_every=20, valid_every=500, save_every=500, average=0, auto=SIZED),
     },
 }
 
@@ -42,7 +42,7 @@ def preset(name: str = "quick", /, **changes: Any) -> Config:
     "The settings of a preset, with `changes`."
     if name not in PRESETS:
         raise UserError(f"unknown preset {name!r}; choose from {', '.join(PRESETS)}")
-    return Config(**PRESETS[name] | one_budget(changes))
+    return Config(**PRESETS[name]).replace(**changes)
 
 # %% ../nbs/05_presets.ipynb #ad142788
 def fine_tuning(config: Config) -> Config:

@@ -7,6 +7,7 @@ __all__ = ['FREE_SETTINGS', 'WEIGHTS', 'Record', 'check_claimable', 'claim', 'Ru
 
 # %% ../nbs/02b_run.ipynb #2cd6a5cd
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
@@ -20,6 +21,7 @@ from . import __version__
 from .config import BUDGETS, Config
 from .files import UserError, is_follower, notice, read_json, stored, write_json, write_text
 from .model import Transformer
+from .tables import Table
 from .vocab import Vocab
 from .weights import Uninitialised, load_weights, mean_weights, read_facts, save_weights
 
@@ -48,17 +50,43 @@ FREE_SETTINGS = {*BUDGETS, "device", "precision", "log_every", "valid_every", "s
 FREE_SETTINGS |= {"tensorboard", "compile", "pieces", "average", "beam", "alpha", "extra_length"}
 WEIGHTS = ("best", "last", "average")
 Record = dict[str, Any]
+_MODEL_FILES = ["run.json", "vocab.json", "model.safetensors"]
 _SAME_OR_NEW = "give the same as before to resume, or another folder to start afresh"
+
+
+def _from_hub(name: str) -> Path:
+    "The cached folder of `hf:owner/name` or `hf:owner/name@revision`. Only a model's three files are fetched."
+    if not (parts := re.fullmatch(r"hf:([\w.-]+/[\w.-]+)(?:@(.+))?", name)):
+        raise UserError(f"{name} is not of the form hf:owner/name or hf:owner/name@revision")
+    try:
+        from huggingface_hub import errors, snapshot_download
+    except ImportError:
+        raise UserError(f"loading {name} needs the Hub's client: pip install huggingface_hub") from None
+    try:
+        return Path(snapshot_download(parts[1], revision=parts[2], allow_patterns=_MODEL_FILES))
+    except (OSError, ValueError, errors.HfHubHTTPError) as error:
+        raise UserError(f"cannot fetch {name}: {' '.join(str(error).split())}") from None
 
 
 class Run:
     def __init__(self, folder: str | PathLike[str]) -> None:
-        self.folder = Path(folder)
+        self.folder = _from_hub(folder) if isinstance(folder, str) and folder.startswith("hf:") else Path(folder)
         if not (self.folder / "run.json").is_file():
             raise UserError(f"{folder} is not a run folder: there is no {self.folder / 'run.json'}")
         self.about = read_json(self.folder / "run.json")
         with stored(self.folder / "run.json"):
             self.config, self.data = Config(**self.about["config"]), dict(self.about["data"])
+
+    @property
+    def exported(self) -> bool:
+        "Is this a model that was exported to be shared? It has one file of weights, and cannot train on."
+        return bool(self.about.get("exported"))
+
+    def _repr_html_(self) -> str:
+        scores = (self.records("valid") or [{}])[-1]
+        last = {key: scores.get(key) for key in ("step", "epoch", "tokens", "seconds", "perplexity")}
+        about = {"run": self.folder, "from": self.config.src, "to": self.config.tgt}
+        return Table([about | last | {"greedy sacreBLEU": scores.get("bleu")}])._repr_html_()
 
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r})"
@@ -91,6 +119,8 @@ class Run:
 
     def check_resumable(self) -> None:
         "Refuse to start afresh over a run that has lost its last save. One unfinished first save does not count."
+        if self.exported:
+            raise UserError(f"{self.folder} is an exported model; to train on from it, give --init and a new folder")
         saves = {*self.checkpoints(), *(record["step"] for record in self.records("valid"))} - {0}
         if not self.path("last").exists() and (len(saves) > 1 or self.path("average").exists()):
             raise UserError(
@@ -155,7 +185,9 @@ class Run:
         "The file of the named weights. By default: the average if the run asks for one, else the best, else the last."
         if weights not in (None, *WEIGHTS):
             raise UserError(f"unknown weights {weights!r}; choose from {', '.join(WEIGHTS)}")
-        preferred = [weights] if weights else ["average"] * bool(self.config.average) + ["best", "last"]
+        if self.exported and weights:
+            raise UserError(f"{self.folder} is an exported model, and has only one set of weights")
+        preferred = [weights] if weights else ["average"] * bool(self.config.average) + ["best", "last", "model"]
         for name in preferred:
             if self.path(name).exists():
                 return self.path(name)

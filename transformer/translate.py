@@ -25,6 +25,7 @@ from .kernels import out_of_memory, pick_device, side_by_side
 from .model import Transformer
 from .reading import MAX_CHARACTERS
 from .run import Run
+from .script import converter
 from .selection import consensus
 from .steering import Member, Steered
 from .vocab import Vocab
@@ -76,7 +77,7 @@ class Translator:
         self.engines, self.vocab, self.config = [Engine(each, precision) for each in models], vocab, config
         self.model = self.engines[0].model
         self.longest = self.model.config.max_positions - 1  # tokens in a sentence
-        self._blank = [i for i in range(len(RESERVED), len(vocab.tgt)) if not vocab.tgt.decode([i])]
+        self.blank = [i for i in range(len(RESERVED), len(vocab.tgt)) if not vocab.tgt.decode([i])]
 
     @classmethod
     def load(
@@ -185,6 +186,7 @@ class Translator:
         if len(line) > MAX_CHARACTERS:
             raise UserError(f"line {number} is longer than the limit of {MAX_CHARACTERS:,} characters")
         c, vocab = self.config, self.vocab.src
+        line = converter(c.script, c.src)(line)
         sentences = sentences_of(line, c.src) if split else [line]
         limit = min(c.max_length, self.longest) if split else self.longest
         parts = [part for sentence in sentences for part in parts_of(vocab.encode(sentence), limit, vocab.symbols)]
@@ -219,7 +221,7 @@ class Translator:
             start, forced = members[0].start, [prefixes[row] if prefixes else [] for row in rows]
             if sampling or members[1:] or any(forced):
                 start = partial(Steered, members, forced, sampling, [places[r] if places else (r,) for r in rows])
-            return search(self.model, sentences.pad(rows), c, n, self._blank, start)
+            return search(self.model, sentences.pad(rows), c, n, self.blank, start)
 
         found = self.in_batches(search_batch, sentences.lengths, beam, batch_size)
         if not all(found):

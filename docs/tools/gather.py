@@ -1,0 +1,20 @@
+"""Quarto runs this in nbdev's copy of the notebooks. It brings in the Markdown pages, and mends the links to them.
+
+In the repository the notebooks are in nbs/, beside docs/. On the site they are at the top, above it.
+"""
+
+import re
+import shutil
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+
+for source in [*ROOT.glob("docs/*.*"), ROOT / "data/README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md"]:
+    copy = Path(str(source.relative_to(ROOT)).replace("README", "index"))  # Quarto passes over a README
+    copy.parent.mkdir(exist_ok=True)
+    shutil.copyfile(source, copy)
+
+for page in [*Path().glob("*.ipynb"), *Path().glob("*.md"), *Path().glob("*/*.md")]:
+    text = page.read_text(encoding="utf-8").replace("data/README.md", "data/index.md")
+    text = text.replace("](../", "](") if page.suffix == ".ipynb" else re.sub(r"(\]\((?:\.\./)?)nbs/", r"\1", text)
+    page.write_text(text, encoding="utf-8")
