@@ -8,6 +8,7 @@ import pytest
 from transformer import datasets
 from transformer.columns import Layout
 from transformer.data import Subwords
+from transformer.metrics import lower_cased
 from transformer.reading import File
 from transformer.run import Run
 from transformer.sources import read_pairs
@@ -20,6 +21,11 @@ def test_published_scores(corpora, cli, system, published):
     scores = cli("evaluate", "--hyp", hyp, "--ref", ref, "--tgt", "de", "--json").json()
     assert round(scores["bleu"], 2) == published
     assert 0.2 < scores["paper_bleu"] - scores["bleu"] < 1.5
+
+
+def test_lowercase_bleu_tokenises_as_the_published_reference_does(corpora):
+    published = corpora("multi30k/test_2016_flickr.lc.norm.tok.de").read_text(encoding="utf-8").splitlines()
+    assert lower_cased([tgt for _, tgt in datasets.load_dataset("multi30k", "test")], "de") == published
 
 
 def test_multi30k_has_its_checksums_and_sizes(corpora):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from conftest import COMMAND, TINY, snapshot, wait_until, write_lines
+from opencc import OpenCC
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from transformer.config import Sampling
@@ -143,3 +144,19 @@ def test_tensorboard_holds_the_records(cli, corpus, monkeypatch):
         assert [e.value for e in events.Scalars(f"{kind}/{key}")] == pytest.approx([r[key] for r in records])
     monkeypatch.setitem(sys.modules, "torch.utils.tensorboard", None)
     assert "pip install tensorboard" in cli(*args, "tensorboard=true", "--steps", 9, status=1).err
+
+
+def test_one_script_is_learnt_read_and_scored(cli):
+    traditional = OpenCC("s2t").convert
+    for split, count in ("train", 1500), ("test", 40):
+        pairs = sample_pairs(split, tgt="zh")[:count]
+        write_lines(f"{split}.tsv", (f"{en}\t{traditional(zh) if i % 2 else zh}" for i, (en, zh) in enumerate(pairs)))
+    settings = [*TINY, "d_model=64", "batch_tokens=512", "script=traditional", "both_directions=1"]
+    cli("train", "--train", "train.tsv", "--src", "en", "--tgt", "zh", "--out", "run", "--steps", 400, *settings)
+    english, simplified = zip(*pairs, strict=True)
+    written = "".join(Translator.load("run").translate(english))
+    assert written == traditional(written) != OpenCC("t2s").convert(written)
+    assert cli("evaluate", "run", "--test", "test.tsv", "--json").json()["bleu"] > 85
+    back = Translator.load("run", reverse=True)
+    assert back.translate(simplified) == back.translate(map(traditional, simplified))
+    assert "for Chinese" in cli("train", "--data", "sample", "--out", "no", "--set", "script=simplified", status=1).err

@@ -39,7 +39,11 @@ def _options(parser):
 def _setting(key):
     field = Config.model_fields[key]
     choices = f" ({', '.join(get_args(field.annotation))})" if get_origin(field.annotation) is Literal else ""
-    return [f"`{key}`", f"`{str(field.default or 'none' if key == 'auto' else field.default).lower()}`", field.description + choices]
+    return [
+        f"`{key}`",
+        f"`{str(field.default or 'none' if key == 'auto' else field.default).lower()}`",
+        field.description + choices,
+    ]
 
 
 def _changes(name):
