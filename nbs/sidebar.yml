@@ -3,15 +3,15 @@ website:
     contents:
       - index.ipynb
       - text: "---"
-      - 00_data.ipynb
-      - 01_model.ipynb
-      - 02_train.ipynb
-      - 03_beam.ipynb
-      - 04_plots.ipynb
+      - {href: 00_data.ipynb, text: "1 · Data"}
+      - {href: 01_model.ipynb, text: "2 · The model"}
+      - {href: 02_train.ipynb, text: "3 · Training"}
+      - {href: 03_beam.ipynb, text: "4 · Search"}
+      - {href: 04_plots.ipynb, text: "5 · Plots"}
       - text: "---"
       - docs/tutorial.md
-      - Training.ipynb
-      - Test.ipynb
+      - {href: Training.ipynb, text: The Training notebook}
+      - {href: Test.ipynb, text: The Test notebook}
       - text: "---"
       - section: "Guides"
         contents:

@@ -16,7 +16,7 @@ from transformer.sample import sample_pairs
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "transformer"]
 TINY = ["--set", "encoder_layers=1", "decoder_layers=1", "d_model=32", "d_ff=64", "batch_tokens=256", "extra_length=8"]
-TINY += ["heads=2"]  # wide enough for the machine
+TINY += ["heads=2", "auto=none"]  # heads wide enough for the machine; the same dropout whatever the budget
 
 
 class Result(NamedTuple):

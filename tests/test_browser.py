@@ -167,9 +167,10 @@ def lab(tmp_path):
 
 def run_all(page, address):
     page.goto(address)
-    expect(page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]")).to_be_visible(timeout=90_000)
+    expect(page.get_by_text("Python 3 (ipykernel) | Idle")).to_be_visible(timeout=90_000)
     page.get_by_role("menuitem", name="Run", exact=True).click()
     page.locator(".lm-Menu").get_by_text("Run All Cells", exact=True).click()
+    expect(page.locator(".jp-InputPrompt", has_text=re.compile(r"\[[*\d]\]")).first).to_be_visible()
 
 
 def no_noise(page):

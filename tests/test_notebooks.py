@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -44,6 +45,12 @@ def test_export_is_in_sync(tmp_path):
 @pytest.mark.parametrize("page", PAGES)
 def test_generated_pages_are_in_sync(page):
     assert (ROOT / page).read_text(encoding="utf-8") == PAGES[page](), "run `make export`"
+
+
+def test_a_title_cell_holds_nothing_else():
+    "The site would leave it out."
+    for path in NOTEBOOKS:
+        assert re.fullmatch(r"# .+\n\n> .+", nbformat.read(path, 4).cells[0].source), path.name
 
 
 def test_imports_run_one_way():

@@ -41,6 +41,14 @@ def test_one_model_learns_both_directions_and_is_then_tuned_to_one(cli, run):
     assert cli("evaluate", "back", "--data", "sample", "--json").json()["bleu"] > 60
 
 
+def test_quick_is_fitted_once(cli, corpus):
+    command = ["train", *corpus, "--set", "d_model=32", "heads=2", "batch_tokens=512", "extra_length=8", "--out"]
+    assert "dropout=0.0 " in cli(*command, "short", "--epochs", 2).err
+    assert "dropout=0.1 " in cli(*command, "long", "--epochs", 16).err
+    assert "Resuming" in cli(*command, "short", "--epochs", 16).err
+    assert (Run("short").config.dropout, Run("long").config.dropout, Run("long").config.d_model) == (0, 0.1, 32)
+
+
 def test_an_ensemble_needs_one_vocabulary_and_no_more(cli, run, lines):
     cli("train", "--out", "other", "--steps", 30, *SAMPLE)  # narrower, and barely trained
     assert lines(run, run) == lines(run) != lines("other")

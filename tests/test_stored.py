@@ -16,10 +16,11 @@ def stored(request, cli):
     shutil.copytree(STORED / request.param, ".", dirs_exist_ok=True)
 
 
-def test_a_stored_run_translates_as_it_did(stored):
+@pytest.mark.parametrize("folder", ["run", "model"])
+def test_a_stored_run_translates_as_it_did(stored, folder):
     expected = json.loads(Path("translations.json").read_text(encoding="utf-8"))
     for (source, (text, score)), (found,) in zip(
-        expected.items(), Translator.load("run").n_best(expected, 1), strict=True
+        expected.items(), Translator.load(folder).n_best(expected, 1), strict=True
     ):
         assert (found.text, found.score) == (text, pytest.approx(score, abs=1e-3)), source
 

@@ -159,17 +159,10 @@ class Sampling(Settings):
 
 # %% ../nbs/00c_config.ipynb #8de89be1
 BUDGETS = ("steps", "epochs", "minutes")
-SIZED: tuple[str, ...] = (
-    "vocab_size",
-    "encoder_layers",
-    "decoder_layers",
-    "d_model",
-    "d_ff",
-    "dropout",
-    "rdrop",
-    "both_directions",
+SIZED = (  # the settings that `auto` may name
+    *("vocab_size", "encoder_layers", "decoder_layers", "d_model", "d_ff", "batch_tokens"),
+    *("dropout", "both_directions", "weight_decay", "muon_lr", "alpha"),
 )
-SIZED += ("weight_decay", "muon_lr", "batch_tokens", "valid_every", "save_every")
 
 
 class Config(SearchConfig, TrainConfig, DataConfig, ModelConfig):

@@ -102,7 +102,7 @@ def explore(runs: Sequence[str | PathLike[str]], sentence: str = "") -> Any:
         "layer": w.BoundedIntText(1, min=1, description="Layer"),
         "head": w.BoundedIntText(1, min=1, description="Head"),
     }
-    views = {"best": w.HTML(), "tree": w.Image(), "attention": w.Image()}
+    views = {"best": w.HTML(), "tree": w.Image(layout={"max_width": "none"}), "attention": w.Image()}
 
     def draw(change: Any = None) -> None:
         run, sentence, beam, kind = (controls[key].value for key in ("run", "sentence", "beam", "kind"))

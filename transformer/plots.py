@@ -151,7 +151,7 @@ def attention_grid(
     queries, keys = {"cross": (written, src), "encoder": (src, src), "decoder": (written, read)}[kind]
 
     layers, heads = layers or range(1, len(weights) + 1), heads or range(1, weights.shape[1] + 1)
-    left, below = (0.4 + 0.09 * max(map(len, labels)) for labels in (queries, keys))  # room for the tokens
+    left, below = (0.5 + 0.13 * max(map(len, labels)) for labels in (queries, keys))  # room for the tokens
     fig = Figure(
         left + len(heads) * max(1.2, 0.3 + 0.16 * len(keys)), 0.3 + below + len(layers) * (0.35 + 0.16 * len(queries))
     )

@@ -5,17 +5,48 @@
 # %% auto #0
 __all__ = ['GPU_CORES', 'sized']
 
-# %% ../nbs/05b_sizing.ipynb #3db8d462
+# %% ../nbs/05b_sizing.ipynb #3b462d66
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 from .config import Config
 
-# %% ../nbs/05b_sizing.ipynb #6f6d5ff2
-GPU_CORES = 32
+# %% ../nbs/05b_sizing.ipynb #5e4089eb
+class _Size(NamedTuple):
+    least_budget: float  # in tokens of this size
+    least_corpus: float
+    cost: float  # of a token, against the first size
+    settings: dict[str, Any]
+
+
+_DEEP = dict(encoder_layers=4, decoder_layers=3, batch_tokens=4096, muon_lr=0.02, alpha=1.5)
+_WIDE = _DEEP | dict(muon_lr=0.01, weight_decay=0.1, alpha=1.0)
+_SIZES = [
+    _Size(0, 0, 1, {}),
+    _Size(7e6, 0, 1.2, _DEEP | dict(d_ff=256, weight_decay=0.3)),
+    _Size(3e7, 2e6, 4.5, _WIDE | dict(d_model=256, d_ff=1024, vocab_size=8000)),
+    _Size(4e8, 3e7, 22, _WIDE | dict(d_model=512, d_ff=2048, encoder_layers=6, vocab_size=32_000, batch_tokens=16_384)),
+]
+
+# %% ../nbs/05b_sizing.ipynb #59c86981
+GPU_CORES = 200  # what a GPU counts as
+
+
+def _affordable(c: Config, size: _Size, corpus_tokens: float, cores: float) -> float:
+    if c.minutes:
+        return c.minutes * 2e6 * math.sqrt(cores / 2) / size.cost
+    return (c.steps or 0) * c.batch_tokens * c.accumulate + (c.epochs or 0) * corpus_tokens
 
 
 def sized(c: Config, corpus_tokens: float, cores: float) -> Config:
     "`c` with a value for each of its `auto` settings."
-    chosen: dict[str, Any] = {}
+    budgets = [(size, _affordable(c, size, corpus_tokens, cores)) for size in _SIZES]
+    size, tokens = [(s, n) for s, n in budgets if n >= s.least_budget and corpus_tokens >= s.least_corpus][-1]
+    chosen, passes = dict(size.settings), max(1, tokens / max(1, corpus_tokens))
+    if not c.minutes:
+        chosen.pop("batch_tokens", None)  # it says what a step is
+    if passes > 30 and c.vocab == "bpe":
+        chosen["both_directions"], passes = 0.5, passes / 1.5
+    least = 2 if c.rdrop else 0  # R-Drop is nothing without dropout
+    chosen["dropout"] = min(4, max(least, round(math.log2(passes / 4)))) / 20  # 0.05 at 8 passes, 0.1 at 16, ...
     return c.replace(**{key: chosen.get(key, getattr(c, key)) for key in c.auto})

@@ -37,7 +37,8 @@ class Table(list[dict[str, Any]]):
         return self._laid_out("github", r"[\\|<*`$\[]")
 
     def _repr_html_(self) -> str:
-        return f'<div class="tex2jax_ignore mathjax_ignore">{self._laid_out("html")}</div>'
+        table = re.sub("<(t[dh])>", r'<\1 style="text-align: left">', self._laid_out("html"))
+        return f'<div class="tex2jax_ignore mathjax_ignore">{table}</div>'
 
     def csv(self) -> str:
         writer = csv.DictWriter(text := io.StringIO(), self.columns, lineterminator="\n")

@@ -3,6 +3,7 @@
 In the repository the notebooks are in nbs/, beside docs/. On the site they are at the top, above it.
 """
 
+import json
 import re
 import shutil
 from pathlib import Path
@@ -18,3 +19,11 @@ for page in [*Path().glob("*.ipynb"), *Path().glob("*.md"), *Path().glob("*/*.md
     text = page.read_text(encoding="utf-8").replace("data/README.md", "data/index.md")
     text = text.replace("](../", "](") if page.suffix == ".ipynb" else re.sub(r"(\]\((?:\.\./)?)nbs/", r"\1", text)
     page.write_text(text, encoding="utf-8")
+
+# For any HTML output, Quarto would load two scripts from elsewhere. As raw Markdown, the tables need none.
+for page in Path().glob("*.ipynb"):
+    notebook = json.loads(page.read_bytes())
+    for data in (output.get("data", {}) for cell in notebook["cells"] for output in cell.get("outputs", [])):
+        if "text/html" in data:
+            data["text/markdown"] = ["```{=html}\n", *data.pop("text/html"), "\n```"]
+    page.write_text(json.dumps(notebook), encoding="utf-8")
