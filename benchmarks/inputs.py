@@ -94,7 +94,7 @@ def source_share(folder):
 
 def quick_run(corpus):
     "`quick`, trained for 1,500 updates."
-    c = preset("quick", src="en", tgt="zh" if corpus == "tatoeba" else "de", steps=1500)
+    c = preset("quick", src="en", tgt="zh" if corpus == "tatoeba" else "de", steps=1500, auto=None)
     shape = f"{c.encoder_layers}-{c.decoder_layers}-{c.d_model}-{c.d_ff}-{c.heads}-{c.norm}-{c.vocab_size}"
     if not (folder := CACHE / f"quick-{corpus}-{shape}").exists():
         with _making(folder) as partial:

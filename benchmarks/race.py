@@ -33,7 +33,19 @@ def ours(budgets):
     tried = []
     for minutes in sorted(budgets):
         with TemporaryDirectory() as folder:
-            memory = command("train", "--data", "multi30k", "--out", folder, "--minutes", minutes, "--device", "cpu")
+            memory = command(
+                "train",
+                "--data",
+                "multi30k",
+                "--out",
+                folder,
+                "--minutes",
+                minutes,
+                "--device",
+                "cpu",
+                "--set",
+                "auto=none",
+            )
             seconds, translator = Run(folder).records("valid")[-1]["seconds"], Translator.load(folder, device="cpu")
 
         def translate(lines, translator=translator):

@@ -56,7 +56,8 @@ def search_tree(translator: Translator, explored: Explored) -> Figure:
     columns = [sorted(path for path in explored.paths if len(path) == n) for n in range(depth + 1)]
     places = {path: (len(path), i - (len(column) - 1) / 2) for column in columns for i, path in enumerate(column)}
     fig = Figure(0.5 + 0.85 * depth, 0.6 + 0.4 * max(map(len, columns)))
-    ax = fig.add_subplot(xlim=(-0.5, depth + 0.6))
+    fig.set_layout_engine("none")
+    ax = fig.add_axes((0, 0, 1, 1), xlim=(-0.5, depth + 0.6))
     for path, (x, y) in places.items():
         leads = [end[: len(path)] == path for end in ends]
         colour, word = "C0" if any(leads) else "0.6", translator.vocab.tgt.symbols[path[-1]] if path else "<s>"
