@@ -77,7 +77,8 @@ website:
           - 02d_accumulate.ipynb
           - 02e_variation.ipynb
           - 02f_tensorboard.ipynb
-          - 02g_loop.ipynb
+          - 02g_progress.ipynb
+          - 02h_loop.ipynb
       - section: "Appendix: translating"
         contents:
           - 03a_steering.ipynb
@@ -100,5 +101,6 @@ website:
           - 05g_export.ipynb
           - 05h_sharing.ipynb
           - 05i_sweep.ipynb
-          - 06_commands.ipynb
-          - 06a_cli.ipynb
+          - 06_arguments.ipynb
+          - 06a_commands.ipynb
+          - 06b_cli.ipynb

@@ -19,7 +19,7 @@ import pytest
 from conftest import ROOT, wait_until
 from playwright.sync_api import expect, sync_playwright
 
-from transformer.loop import Progress
+from transformer.progress import Progress
 from transformer.run import Run
 from transformer.translate import Translator
 

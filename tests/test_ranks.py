@@ -12,7 +12,7 @@ import pytest
 from conftest import TINY, wait_until
 from torch.testing import assert_close
 
-from transformer.loop import Progress
+from transformer.progress import Progress
 from transformer.run import Run
 from transformer.weights import read_tensors
 

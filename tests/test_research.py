@@ -167,4 +167,8 @@ def test_one_script_is_learnt_read_and_scored(cli):
     assert cli("evaluate", "run", "--test", "test.tsv", "--json").json()["bleu"] > 85
     back = Translator.load("run", reverse=True)
     assert back.translate(simplified) == back.translate(map(traditional, simplified))
+    write_lines("ref.zh", [*simplified, ""])  # the other script, and a spare line
+    assert cli("compare", "run", "ref.zh", "--test", "test.tsv", "--json").json()["systems"][1]["bleu"] > 99.9
+    cli("train", "--train", "test.tsv", "--src", "en", "--tgt", "zh", "--out", "mixed", "--steps", 1, *TINY)
+    assert "script" in cli("compare", "run", "mixed", "--test", "test.tsv", status=1).err
     assert "for Chinese" in cli("train", "--data", "sample", "--out", "no", "--set", "script=simplified", status=1).err

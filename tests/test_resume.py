@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from conftest import COMMAND, TINY, process, snapshot, wait_until, write_lines
 
-from transformer.loop import Progress
+from transformer.progress import Progress
 from transformer.run import Run
 
 

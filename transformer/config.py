@@ -197,8 +197,10 @@ class Config(SearchConfig, TrainConfig, DataConfig, ModelConfig):
             raise ValueError("vocab=word gives each language its own vocabulary, so it needs tied=false")
         if self.vocab == "word" and (self.bpe_dropout or self.both_directions):
             raise ValueError("bpe_dropout and both_directions need the joint subwords of vocab=bpe")
+        if self.both_directions and self.src and language(self.src) == language(self.tgt):
+            raise ValueError("both_directions needs two languages, since the one that is read tells the direction")
         if self.rdrop and not (self.dropout or self.attention_dropout or self.ff_dropout):
-            raise ValueError("rdrop compares two passes with dropout, so it needs a dropout above 0")
+            raise ValueError("rdrop compares two passes with dropout, and this run has none; add dropout=0.1")
         if self.ema and self.average:
             raise ValueError("ema and average are two ways to average the weights; with ema, set average=0")
         if self.max_length >= self.max_positions:

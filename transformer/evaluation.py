@@ -11,8 +11,8 @@ from typing import Any
 
 from .config import Config
 from .data import squeeze
-from .loop import Progress
 from .metrics import Scores, score
+from .progress import Progress
 from .reading import Pair
 from .run import Run
 from .script import in_script

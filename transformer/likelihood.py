@@ -14,6 +14,7 @@ import numpy as np
 from .data import BOS, EOS, Pairs
 from .files import UserError
 from .reading import MAX_CHARACTERS, Pair
+from .script import in_script
 from .steering import Member, Steered
 from .steps import FREE, Task, rule_table
 from .translate import Translator
@@ -57,7 +58,7 @@ def too_long(translator: Translator, pair: Pair) -> bool:
 
 def likelihoods(translator: Translator, pairs: Iterable[Pair]) -> list[Likelihood]:
     "How likely each translation is, given its source. Lines are kept whole."
-    pairs = list(pairs)
+    pairs = list(in_script(pairs, translator.config))
     for number, pair in enumerate(pairs, 1):
         if too_long(translator, pair):
             raise UserError(f"pair {number} has a side of over {translator.longest:,} tokens, which cannot be scored")

@@ -9,21 +9,23 @@ __all__ = ['summarise', 'readable', 'sweep']
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import fmean, stdev
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from .config import Config, DataConfig
+from .config import BUDGETS, Config, DataConfig
 from .evaluation import evaluate
-from .experiment import train
-from .files import UserError, atomic, notice, write_text
-from .loop import Diverged, Progress
+from .experiment import cores_of, inherit, parent_of, train
+from .files import UserError, atomic, notice, scratch_folder, write_text
+from .kernels import pick_device
+from .loop import Diverged
 from .plans import Variants, configs_of
 from .plots import curves
 from .prepare import Inputs, held_out_pairs
+from .progress import Progress
 from .reading import Pair
 from .run import Run
+from .sizing import sized
 from .tables import Table
 from .translate import Translator
 from .validation import teacher_forced
@@ -63,13 +65,14 @@ def readable(summary: Table) -> Table:
     return Table({key: cell(row, key) for key in row if not key.endswith(" sd")} for row in summary)
 
 # %% ../nbs/05i_sweep.ipynb #922c14b1
-def _held_out(inputs: Inputs, config: Config, splits: Iterable[str]) -> dict[str, list[Pair]]:
+def _survey(inputs: Inputs, config: Config, splits: Iterable[str]) -> tuple[dict[str, list[Pair]], float]:
+    "The sets to score, and the size of the training text."
     if inputs.prepared:
-        valid, test = inputs.prepared.valid, inputs.prepared.test
+        valid, test, tokens = inputs.prepared.valid, inputs.prepared.test, float(len(inputs.prepared.train.tgt.ids))
     else:
-        with TemporaryDirectory() as folder:
-            cleaned = inputs.clean(config, Path(folder, "spool"))
-        valid, test = cleaned.valid, cleaned.test
+        with scratch_folder() as folder:
+            cleaned = inputs.clean(config, folder / "spool")
+            valid, test, tokens = cleaned.valid, cleaned.test, cleaned.tokens
     sets = {"valid": valid}
     for split in splits:
         if split == "test" and test:
@@ -78,7 +81,16 @@ def _held_out(inputs: Inputs, config: Config, splits: Iterable[str]) -> dict[str
             if inputs.data is None:
                 raise UserError(f"there is no split {split!r}: with your own files, give --test and name `test`")
             sets[split] = held_out_pairs(str(inputs.data), split, config)
-    return sets
+    return sets, tokens
+
+
+def _check(folder: Path, config: Config, init: str | Path | None) -> None:
+    if (folder / "run.json").exists():
+        (run := Run(folder)).check_settings(config)
+        if any(getattr(run.config, key) != getattr(config, key) for key in BUDGETS):
+            raise UserError(f"{folder} has another budget, and so is not comparable; give the sweep a new folder")
+    elif init:
+        parent_of(init, config)
 
 
 def _train_all(jobs: dict[Path, Config], given: dict[str, Any]) -> dict[Path, Run]:
@@ -108,14 +120,22 @@ def sweep(
     out, seeds = Path(out), list(dict.fromkeys(seeds or [config.seed]))
     data = {key: list(value) if isinstance(value, Iterator) else value for key, value in data.items()}  # read often
     inputs = Inputs(**{key: value for key, value in data.items() if key not in ("init", "watch")})
-    configs = configs_of(config, variants)
-    for key in DataConfig.model_fields if inputs.prepared else ["src", "tgt"]:
-        if any(getattr(c, key) != getattr(config, key) for c in configs.values()):
-            raise UserError(f"the variants cannot differ in {key}: they must share their data")
     if (out / "run.json").exists():
         raise UserError(f"{out} is a run; give the sweep a folder of its own")
-    sets = _held_out(inputs, inputs.settle(config), splits)
+    config = inputs.settle(inherit(config, Run(data["init"])) if data.get("init") else config)
+    configs = configs_of(config, variants)
+    for key in DataConfig.model_fields if inputs.prepared else ["src", "tgt", "script"]:
+        if any(getattr(c, key) != getattr(config, key) for c in configs.values()):
+            raise UserError(f"the variants cannot differ in {key}: they must share their data")
+    sets, tokens = _survey(inputs, config, splits)
+    if config.auto:  # fitted once for all, or the variants would differ in more than their names say
+        rdrop = max(c.rdrop for c in configs.values())
+        fitted = sized(config.model_copy(update={"rdrop": rdrop}), tokens, cores_of(pick_device(config.device)))
+        notice(f"For every variant: {' '.join(f'{key}={getattr(fitted, key)}' for key in config.auto)}")
+        configs = configs_of(fitted.replace(rdrop=config.rdrop), variants)
     jobs = {out / name / f"seed-{seed}": c.replace(seed=seed) for seed in seeds for name, c in configs.items()}
+    for folder, c in jobs.items():
+        _check(folder, c, data.get("init"))
     runs = _train_all(jobs, data)
 
     rows = Table({"variant": folder.parent.name, "seed": c.seed} for folder, c in jobs.items())

@@ -171,7 +171,8 @@ class Translator:
         return [[[Translation(decode(h.ids), h.score) for h in part] for part in islice(found, k)] for k in counts]
 
     def _prefix(self, prefix: str, source: list[int], number: int) -> list[int]:
-        ids, limit = self.vocab.tgt.encode(prefix), min(self.longest, len(source) + self.config.extra_length)
+        ids = self.vocab.tgt.encode(converter(self.config.script, self.config.tgt)(prefix))
+        limit = min(self.longest, len(source) + self.config.extra_length)
         if UNK in ids:
             raise UserError(f"line {number}: the prefix holds a word that is not in the vocabulary")
         if len(ids) > limit:
