@@ -27,7 +27,7 @@ preview: docs  ## Serve the site at http://127.0.0.1:8000
 	$(BIN)/python -m http.server --bind 127.0.0.1 --directory _docs $(PORT)
 
 site-check: docs  ## Drive the site and JupyterLab in Chromium, which must be on the PATH
-	$(BIN)/pytest -m browser
+	$(BIN)/pytest -m browser --numprocesses 2
 
 install-check: setup  ## Install a wheel and a git clone into empty environments, and use them; PYTHON and TORCH choose
 	PYTHON=$(PYTHON) TORCH=$(TORCH) $(BIN)/pytest -m install

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+import torch
 
 from transformer.__main__ import main
 from transformer.native import machine
@@ -54,6 +55,16 @@ def write_lines(path, lines):
 def _compiled():
     "As after `make setup`, so that short runs take the paths that long ones do."
     machine()
+
+
+@pytest.fixture
+def two_threads(monkeypatch):
+    "`make test` runs tests side by side, with one thread each. This one gets two, and so do its processes."
+    before = torch.get_num_threads()
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(before)
 
 
 @pytest.fixture

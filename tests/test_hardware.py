@@ -51,13 +51,13 @@ def test_the_default_precision_translates_real_text_as_plain_torch_does(cli, cor
     cli("train", "--data", "multi30k", "--out", "run", "--steps", 400, "--device", "cpu")
     sources, references = zip(*load_dataset("multi30k", "valid")[:500], strict=True)
     compiled, plain = (Translator.load("run", device="cpu") for _ in range(2))
-    plain.engine.program = None
+    plain.engines[0].program = None
     ours, theirs = (translator.translate(sources, split=False) for translator in (compiled, plain))
-    assert compiled.engine.program and sum(a != b for a, b in zip(ours, theirs, strict=True)) <= 1  # a tie may turn
+    assert compiled.engines[0].program and sum(a != b for a, b in zip(ours, theirs, strict=True)) <= 1  # a tie may turn
     assert bleu(ours, references, "de") > max(10, bleu(theirs, references, "de") - 0.1)
 
 
-def test_a_translator_survives_copying_forking_and_threads(run):
+def test_a_translator_survives_copying_forking_and_threads(run, two_threads):
     lines, translator = [src for src, _ in sample_pairs("test")], Translator.load(run, device="cpu")
     expected, copies = translator.translate(lines), [copy.deepcopy(translator), pickle.loads(pickle.dumps(translator))]
     with ThreadPoolExecutor(3) as pool:
@@ -65,7 +65,7 @@ def test_a_translator_survives_copying_forking_and_threads(run):
     torch.ones(999, 999).sum()  # torch's threads are awake at the fork
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(translator.translate, [lines]).get(timeout=120) == expected
-    for tensors in translator.engine.program._held.values():  # the copies must not point here
+    for tensors in translator.engines[0].program._held.values():  # the copies must not point here
         for tensor in tensors if isinstance(tensors, tuple) else [tensors]:
             tensor.zero_()
     assert [twin.translate(lines) for twin in copies] == [expected] * 2

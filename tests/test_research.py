@@ -62,7 +62,7 @@ def test_an_ensemble_needs_one_vocabulary_and_no_more(cli, run, lines):
     assert "another vocabulary" in cli("translate", run, "small", "--input", "in.en", status=1).err
 
 
-def test_sampling_depends_on_the_seed_and_not_on_how_the_input_arrives(cli, run, lines):
+def test_sampling_depends_on_the_seed_and_not_on_how_the_input_arrives(cli, run, lines, two_threads):
     hot = ["--temperature", 2, "--top-k", 10, "--top-p", 0.99]
     drawn = lines(run, *hot)
     assert drawn == lines(run, *hot, "--batch-size", 2) != lines(run, *hot, "--seed", 2)

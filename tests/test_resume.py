@@ -48,7 +48,7 @@ def test_a_run_that_is_killed_twenty_times_ends_in_the_same_weights(cli, corpus)
 
 @pytest.mark.parametrize("name", ["base", "en-zh"])
 @pytest.mark.parametrize("compiled", [False, True])
-def test_a_larger_budget_continues_exactly(cli, corpus, name, compiled):
+def test_a_larger_budget_continues_exactly(cli, corpus, name, compiled, two_threads):
     command = ["train", "--preset", name, *corpus, *TINY, f"compile={compiled}"]
     cli(*command, "--out", "whole", "--steps", 20)
     cli(*command, "--out", "halves", "--steps", 10)

@@ -109,8 +109,13 @@ def translate(sentences, beam=1):
     sources = [to_tokens(sentence) for sentence in sentences]
     limits = [min(len(source) + {c.extra_length}, {c.max_positions} - 1) for source in sources]
     results = engine.translate_batch(
-        sources, beam_size=beam, max_batch_size=64, max_input_length=0, max_decoding_length=max(limits),
-        disable_unk=True, suppress_sequences=[["<pad>"], ["<s>"]],
+        sources,
+        beam_size=beam,
+        max_batch_size=64,
+        max_input_length=0,
+        max_decoding_length=max(limits),
+        disable_unk=True,
+        suppress_sequences=[["<pad>"], ["<s>"]],
     )
     return [" ".join(to_text(r.hypotheses[0][:limit]).split()) for r, limit in zip(results, limits)]
 """
