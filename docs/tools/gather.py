@@ -10,6 +10,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 
+shutil.copytree(ROOT / "nbs/images", "images", dirs_exist_ok=True)
 for source in [*ROOT.glob("docs/*.*"), ROOT / "data/README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md"]:
     copy = Path(str(source.relative_to(ROOT)).replace("README", "index"))  # Quarto passes over a README
     copy.parent.mkdir(exist_ok=True)
