@@ -1,13 +1,13 @@
 PYTHON ?= python3
 TORCH ?= 2.13.0
 PORT ?= 8000
-BIN := $(CURDIR)/.venv/bin
+BIN := .venv/bin
 INSTALLED := $(firstword $(wildcard $(BIN)/python) $(PYTHON))
-export PATH := $(BIN):$(PATH)
+export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 # Quarto builds the site: the one on your PATH, or else one that micromamba installs here.
 QUARTO := $(if $(shell command -v quarto),,.quarto-env/.installed)
-WITH_QUARTO := $(if $(QUARTO),micromamba run --prefix $(CURDIR)/.quarto-env)
+WITH_QUARTO := $(if $(QUARTO),micromamba run --prefix ./.quarto-env)
 
 .PHONY: demo lab test setup export docs preview site-check install-check bench gpu-check
 
@@ -15,7 +15,7 @@ demo: setup  ## Train on Multi30k for two minutes, then score, translate and plo
 	$(BIN)/transformer demo
 
 lab: setup  ## Open the notebooks in JupyterLab
-	$(BIN)/jupyter lab --ServerApp.root_dir=$(CURDIR) nbs/index.ipynb $(LAB)
+	$(BIN)/jupyter lab --ServerApp.root_dir=. nbs/index.ipynb $(LAB)
 
 docs: setup $(QUARTO)  ## Build the site into _docs/, from the stored outputs; no notebook is run
 	rm -rf _proc _docs
@@ -44,7 +44,7 @@ bench: setup .venv-peers/.installed  ## Time us against the peers; BENCH=--help 
 
 gpu-check:  ## The GPU tests, the Training notebook and the GPU benchmarks, with what is installed and no network
 	$(INSTALLED) -c 'import sys, torch; torch.cuda.is_available() or sys.exit("torch finds no CUDA GPU")'
-	PYTHONPATH=$(CURDIR) $(INSTALLED) -m pytest tests/test_gpu.py 'tests/test_notebooks.py::test_notebook_runs[Training]'
+	PYTHONPATH="$(CURDIR)" $(INSTALLED) -m pytest tests/test_gpu.py 'tests/test_notebooks.py::test_notebook_runs[Training]'
 	$(INSTALLED) -m benchmarks --device cuda $(BENCH)
 
 setup: .venv/.installed  ## Make .venv and install everything into it
@@ -57,19 +57,19 @@ export: setup  ## Regenerate transformer/, README.md and docs/reference.md from 
 
 .quarto-env/.installed:
 	@command -v micromamba >/dev/null || { echo "Install Quarto (https://quarto.org), or micromamba to fetch it" >&2; exit 1; }
-	micromamba create --yes --quiet --prefix $(CURDIR)/.quarto-env --channel conda-forge quarto=1.9
+	micromamba create --yes --quiet --prefix ./.quarto-env --channel conda-forge quarto=1.9
 	touch $@
 
-.venv/.installed: settings.ini setup.py
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'
+.venv/.installed: settings.ini setup.py constraints.txt
+	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 14) or sys.exit("Python 3.11 to 3.13 is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet torch==2.13.0
+	$(BIN)/pip install --quiet torch==$(TORCH)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,xlsx,parquet,ctranslate2,tensorboard,hub,widgets,opencc]'
 	$(BIN)/python -c 'from transformer.native import machine; machine()'
 	touch $@
 
 .venv-peers/.installed: benchmarks/requirements.txt
 	$(PYTHON) -m venv .venv-peers
-	.venv-peers/bin/pip install --quiet torch==2.13.0
+	.venv-peers/bin/pip install --quiet torch==$(TORCH)
 	.venv-peers/bin/pip install --quiet --requirement $<
 	touch $@

@@ -8,7 +8,9 @@ import torch
 from conftest import TINY
 
 from transformer.accumulate import Graphs
+from transformer.config import Sampling
 from transformer.data import Pairs, epoch_batches
+from transformer.likelihood import likelihoods
 from transformer.model import Transformer
 from transformer.optim import make_optimizers
 from transformer.presets import preset
@@ -25,6 +27,21 @@ def test_the_gpu_translates_as_the_cpu_does(run):
     sources = [src for src, _ in sample_pairs("test")]
     on_gpu, on_cpu = (Translator.load(run, device=device).translate(sources) for device in ("cuda", "cpu"))
     assert on_gpu == on_cpu
+
+
+def test_the_gpu_steers_and_scores_as_the_cpu_does(run):
+    pairs = sample_pairs("test")[:40]
+    sources, (gpu, cpu) = [src for src, _ in pairs], (Translator.load([run, run], device=d) for d in ("cuda", "cpu"))
+    for how in {}, {"prefixes": ["Kein"] * 40}, {"sampling": Sampling(top_k=5, top_p=0.95), "mbr": 4}:
+        assert sum(a != b for a, b in zip(gpu.translate(sources, **how), cpu.translate(sources, **how), strict=True)) <= 1
+    ours, theirs = ([each.log_p for each in likelihoods(translator, pairs)] for translator in (gpu, cpu))
+    assert ours == pytest.approx(theirs, abs=1e-2)
+
+
+def test_the_gpu_learns_with_every_addition(cli):
+    additions = ["d_model=64", "rdrop=3", "ema=0.9", "bpe_dropout=0.02", "both_directions=0.2"]
+    cli("train", "--data", "sample", "--out", "run", "--device", "cuda", "--steps", 600, *TINY, *additions)
+    assert cli("evaluate", "run", "--data", "sample", "--json").json()["bleu"] > 60
 
 
 def test_a_run_moves_between_devices_and_follows_the_cpu(cli, corpus):

@@ -1,4 +1,4 @@
-"""The package works without its checkout. PYTHON and TORCH name the versions to try."""
+"""The package works without its checkout. `make install-check` sets PYTHON and TORCH to the versions to try."""
 
 import json
 import os
@@ -22,8 +22,8 @@ def test_an_empty_environment_trains_translates_and_evaluates(source, tmp_path):
     if source == "wheel":
         run(sys.executable, "-m", "build", "--outdir", "dist", ROOT)  # by way of a source distribution
         (package,) = tmp_path.glob("dist/*.whl")
-    run(os.environ.get("PYTHON") or sys.executable, "-m", "venv", "env")
-    run(python, "-m", "pip", "install", "--quiet", f"torch=={os.environ.get('TORCH') or '2.13.0'}")
+    run(os.environ["PYTHON"], "-m", "venv", "env")
+    run(python, "-m", "pip", "install", "--quiet", f"torch=={os.environ['TORCH']}")
     run(python, "-m", "pip", "install", "--quiet", package)
     installed = {each["name"].lower() for each in json.loads(run(python, "-m", "pip", "list", "--format=json"))}
     assert "transformer" in installed and not installed & {"nbdev", "fastcore", "ipython", "jupyter_core", "jupyterlab"}

@@ -576,6 +576,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                    'transformer.steps.check_step': ('steps.html#check_step', 'transformer/steps.py'),
                                    'transformer.steps.rule_table': ('steps.html#rule_table', 'transformer/steps.py')},
             'transformer.sweep': { 'transformer.sweep._check': ('sweep.html#_check', 'transformer/sweep.py'),
+                                   'transformer.sweep._fitted': ('sweep.html#_fitted', 'transformer/sweep.py'),
                                    'transformer.sweep._measure': ('sweep.html#_measure', 'transformer/sweep.py'),
                                    'transformer.sweep._survey': ('sweep.html#_survey', 'transformer/sweep.py'),
                                    'transformer.sweep._train_all': ('sweep.html#_train_all', 'transformer/sweep.py'),

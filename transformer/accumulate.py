@@ -48,7 +48,7 @@ def _parts(batches: Sequence[Batch], threads: int, size: int) -> list[list[_Side
 class Machine:
     def __init__(self, model: Transformer, dtype: torch.dtype, threads: int) -> None:
         require_unchanged(
-            "94254ccb",
+            "e241af57",
             train.accumulate,
             train.teacher_force,
             train.smoothed_loss,

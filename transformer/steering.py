@@ -27,7 +27,10 @@ def draw(p: Tensor, c: Sampling, chances: Tensor) -> Tensor:
         held = ranked.cumsum(1)
         weights = weights * (weights >= ranked.gather(1, torch.searchsorted(held, c.top_p * held[:, -1:])))
     ends = weights.cumsum(1)
-    return torch.searchsorted(ends, chances * ends[:, -1:])
+    tokens = torch.searchsorted(ends, chances * ends[:, -1:])
+    if p.is_cpu:
+        return tokens
+    return tokens.where(weights.gather(1, tokens) > 0, weights.argmax(1, keepdim=True))  # a parallel sum is not level
 
 # %% ../nbs/03a_steering.ipynb #f2b3f13c
 class Member(NamedTuple):

@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from .config import BUDGETS, Config, DataConfig
 from .evaluation import evaluate
 from .experiment import cores_of, inherit, parent_of, train
-from .files import UserError, atomic, notice, scratch_folder, write_text
+from .files import UserError, atomic, notice, read_json, scratch_folder, write_json, write_text
 from .kernels import pick_device
 from .loop import Diverged
 from .plans import Variants, configs_of
@@ -31,8 +31,8 @@ from .translate import Translator
 from .validation import teacher_forced
 
 # %% ../nbs/05i_sweep.ipynb #cef9d15c
-def _measure(run: Run, sets: dict[str, list[Pair]]) -> dict[str, Any]:
-    translator, progress = Translator.load(run, device=run.config.device), Progress.of(run)
+def _measure(run: Run, sets: dict[str, list[Pair]], device: str) -> dict[str, Any]:
+    translator, progress = Translator.load(run, device=device), Progress.of(run)
     row = {"parameters": translator.engines[0].size, "tokens": progress.tokens, "seconds": progress.seconds}
     row["perplexity"] = teacher_forced(translator, sets["valid"])[0]
     for name, pairs in sets.items():
@@ -84,6 +84,13 @@ def _survey(inputs: Inputs, config: Config, splits: Iterable[str]) -> tuple[dict
     return sets, tokens
 
 
+def _fitted(config: Config, rdrop: float, tokens: float, path: Path) -> dict[str, Any]:
+    "The values of the `auto` settings: those that the sweep began with, if it has begun."
+    fresh = sized(config.model_copy(update={"rdrop": rdrop}), tokens, cores_of(pick_device(config.device)))
+    earlier = read_json(path) if path.exists() else {}
+    return {key: earlier.get(key, getattr(fresh, key)) for key in config.auto}
+
+
 def _check(folder: Path, config: Config, init: str | Path | None) -> None:
     if (folder / "run.json").exists():
         (run := Run(folder)).check_settings(config)
@@ -128,19 +135,20 @@ def sweep(
         if any(getattr(c, key) != getattr(config, key) for c in configs.values()):
             raise UserError(f"the variants cannot differ in {key}: they must share their data")
     sets, tokens = _survey(inputs, config, splits)
-    if config.auto:  # fitted once for all, or the variants would differ in more than their names say
-        rdrop = max(c.rdrop for c in configs.values())
-        fitted = sized(config.model_copy(update={"rdrop": rdrop}), tokens, cores_of(pick_device(config.device)))
-        notice(f"For every variant: {' '.join(f'{key}={getattr(fitted, key)}' for key in config.auto)}")
-        configs = configs_of(fitted.replace(rdrop=config.rdrop), variants)
+    fitted = _fitted(config, max(c.rdrop for c in configs.values()), tokens, out / "fitted.json")
+    configs = configs_of(config.replace(**fitted), variants)
     jobs = {out / name / f"seed-{seed}": c.replace(seed=seed) for seed in seeds for name, c in configs.items()}
     for folder, c in jobs.items():
         _check(folder, c, data.get("init"))
+    if fitted:
+        notice(f"For every variant: {' '.join(f'{key}={value}' for key, value in fitted.items())}")
+        out.mkdir(parents=True, exist_ok=True)
+        write_json(out / "fitted.json", fitted)
     runs = _train_all(jobs, data)
 
     rows = Table({"variant": folder.parent.name, "seed": c.seed} for folder, c in jobs.items())
     for row, folder in zip(rows, jobs, strict=True):
-        row |= _measure(runs[folder], sets) if folder in runs else {}
+        row |= _measure(runs[folder], sets, config.device) if folder in runs else {}
     summary = summarise(rows)
     for name, text in {
         "runs.csv": rows.csv(),

@@ -37,6 +37,7 @@ class _ProjectedLoss(torch.autograd.Function):
             loss -= (real[:, 0] * ((1 - smoothing) * log_p[true].float() + spread * log_p.sum(1).float())).sum()
             d_logits = log_p.exp_().sub_(spread)  # p - q, once the next line has dealt with the true tokens
             d_logits[true] -= 1 - smoothing
+            d_logits = d_logits.to(dtype)  # on a GPU, autocast takes the softmax in fp32
             d_hidden.append(real * (d_logits @ w))
             d_weight.addmm_(d_logits.T, real * h)
             if d_bias is not None:

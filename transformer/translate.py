@@ -89,7 +89,8 @@ class Translator:
         reverse: bool = False,
     ) -> Self:
         "Open a run, or a list of them. `weights` is `best`, `last` or `average`; by default, a run's own choice."
-        runs, where = [Run(each) for each in ([run] if isinstance(run, str | PathLike) else run)], pick_device(device)
+        where = pick_device("cpu" if (device, precision) == ("auto", "int8") else device)
+        runs = [Run(each) for each in ([run] if isinstance(run, str | PathLike) else run)]
         if not runs:
             raise UserError("name at least one run")
         models, vocabs = zip(*(each.load(weights) for each in runs), strict=True)

@@ -3,12 +3,11 @@
 import re
 from argparse import SUPPRESS
 from pathlib import Path
-from typing import Literal, get_args, get_origin
 
 import nbformat
 
-from transformer.__main__ import make_parser
-from transformer.config import Config, DataConfig, ModelConfig, SearchConfig, TrainConfig
+from transformer.__main__ import make_parser, meaning_of
+from transformer.config import BUDGETS, Config, DataConfig, ModelConfig, SearchConfig, TrainConfig
 from transformer.presets import PRESETS, preset
 
 ROOT = Path(__file__).parents[2]
@@ -37,18 +36,13 @@ def _options(parser):
 
 
 def _setting(key):
-    field = Config.model_fields[key]
-    choices = f" ({', '.join(get_args(field.annotation))})" if get_origin(field.annotation) is Literal else ""
-    return [
-        f"`{key}`",
-        f"`{str(field.default or 'none' if key == 'auto' else field.default).lower()}`",
-        field.description + choices,
-    ]
+    return [f"`{key}`", f"`{str('none' if key == 'auto' else getattr(Config(), key)).lower()}`", meaning_of(key)]
 
 
 def _changes(name):
     config = preset(name)
-    changed = [key for key, value in config if value not in (getattr(Config(), key), None) and key not in config.auto]
+    changed = [key for key, value in config if value != getattr(Config(), key) and key not in config.auto]
+    changed = [key for key in changed if key not in BUDGETS or getattr(config, key)]
     listed = " ".join(f"`{key}={str(getattr(config, key)).lower()}`" for key in changed if key != "auto")
     fitted = f"; fitted to each run: {', '.join(f'`{key}`' for key in config.auto)}" if config.auto else ""
     return [f"`{name}`", listed + fitted or "None"]
