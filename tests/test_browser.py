@@ -156,7 +156,9 @@ def lab(tmp_path):
     command = ["make", "-n", "--no-print-directory", "-o", "setup", "lab", f"LAB={options}"]
     program, *words = subprocess.check_output(command, cwd=ROOT, text=True).split()
     home = {name: str(tmp_path / ".home") for name in ("JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR")}
-    with psutil.Popen([ROOT / program, *words], cwd=tmp_path, env=os.environ | home | {"OMP_NUM_THREADS": "1"}) as server:
+    with psutil.Popen(
+        [ROOT / program, *words], cwd=tmp_path, env=os.environ | home | {"OMP_NUM_THREADS": "1"}
+    ) as server:
         try:
             wait_until(server, lambda: any(tmp_path.glob(".home/jpserver-*.json")))
             yield lambda name: f"http://127.0.0.1:{port}/lab/tree/nbs/{name}.ipynb?token={token}&reset"

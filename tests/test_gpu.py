@@ -33,7 +33,9 @@ def test_the_gpu_steers_and_scores_as_the_cpu_does(run):
     pairs = sample_pairs("test")[:40]
     sources, (gpu, cpu) = [src for src, _ in pairs], (Translator.load([run, run], device=d) for d in ("cuda", "cpu"))
     for how in {}, {"prefixes": ["Kein"] * 40}, {"sampling": Sampling(top_k=5, top_p=0.95), "mbr": 4}:
-        assert sum(a != b for a, b in zip(gpu.translate(sources, **how), cpu.translate(sources, **how), strict=True)) <= 1
+        assert (
+            sum(a != b for a, b in zip(gpu.translate(sources, **how), cpu.translate(sources, **how), strict=True)) <= 1
+        )
     ours, theirs = ([each.log_p for each in likelihoods(translator, pairs)] for translator in (gpu, cpu))
     assert ours == pytest.approx(theirs, abs=1e-2)
 
