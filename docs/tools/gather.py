@@ -25,6 +25,7 @@ for page in [*Path().glob("*.ipynb"), *Path().glob("*.md"), *Path().glob("*/*.md
 for page in Path().glob("*.ipynb"):
     notebook = json.loads(page.read_bytes())
     for data in (output.get("data", {}) for cell in notebook["cells"] for output in cell.get("outputs", [])):
+        data.pop("application/vnd.jupyter.widget-view+json", None)  # so would a widget, which needs a kernel anyway
         if "text/html" in data:
             data["text/markdown"] = ["```{=html}\n", *data.pop("text/html"), "\n```"]
     page.write_text(json.dumps(notebook), encoding="utf-8")
