@@ -25,6 +25,7 @@ website:
       - section: "Results"
         contents:
           - docs/results.md
+          - Findings.ipynb
           - docs/speed-table.md
           - 07_speed.ipynb
       - section: "Look up"

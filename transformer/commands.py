@@ -113,7 +113,8 @@ def translate(args: Namespace) -> None:
 # %% ../nbs/06a_commands.ipynb #1b76aec7
 def evaluate(args: Namespace) -> None:
     of_run, of_files = [args.runs, args.test or args.data], [args.hyp, args.ref, args.tgt]
-    if all(of_files) and not any([*of_run, args.output]):
+    for_a_run = [args.output, args.beam, args.batch_size, args.mbr, args.weights, args.reverse, sampling_of(args)]
+    if all(of_files) and not any([*of_run, *for_a_run]):
         from transformer.metrics import score
 
         pairs = list(read_aligned(File.at(args.hyp), File.at(args.ref), Layout(encoding=args.encoding)))
@@ -128,7 +129,9 @@ def evaluate(args: Namespace) -> None:
             if output:
                 output.write(evaluation.triples(pairs, translations))
     else:
-        raise UserError("give either RUN with --test or --data, or --hyp, --ref and --tgt (which take no --output)")
+        raise UserError(
+            "give either RUN with --test or --data, or --hyp, --ref and --tgt (with no --output or search options)"
+        )
     print(json.dumps(asdict(scores)) if args.json else scores)
 
 

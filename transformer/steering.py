@@ -20,10 +20,13 @@ from .steps import DEAD, Answer, Start, Task
 # %% ../nbs/03a_steering.ipynb #3ad6ca63
 def draw(p: Tensor, c: Sampling, chances: Tensor) -> Tensor:
     "For each row of probabilities `p`, a token for each of its `chances`, which lie in (0, 1]."
+    if c.top_k and c.top_k < p.shape[1]:  # the rest of the work is then on a few columns
+        kept = p.topk(c.top_k, sorted=False).indices.sort().values
+        return kept.gather(1, draw(p.gather(1, kept), c, chances))
     weights = p if c.temperature == 1 else (p.log() / c.temperature).softmax(-1)
-    if c.top_k or c.top_p < 1:
+    if c.top_p < 1:
         rising = torch.from_numpy(np.sort(weights.numpy())) if p.is_cpu else weights.sort().values  # numpy's is faster
-        ranked = rising[:, -(c.top_k or 0) :].flip(1)
+        ranked = rising.flip(1)
         held = ranked.cumsum(1)
         weights = weights * (weights >= ranked.gather(1, torch.searchsorted(held, c.top_p * held[:, -1:])))
     ends = weights.cumsum(1)

@@ -77,6 +77,7 @@ class Translator:
         self.engines, self.vocab, self.config = [Engine(each, precision) for each in models], vocab, config
         self.model = self.engines[0].model
         self.longest = self.model.config.max_positions - 1  # tokens in a sentence
+        self.space = "" if unspaced(config.tgt) else " "  # between the translations of a line's parts
         self.blank = [i for i in range(len(RESERVED), len(vocab.tgt)) if not vocab.tgt.decode([i])]
 
     @classmethod
@@ -125,8 +126,7 @@ class Translator:
         `sampling` draws it at random, by the seed and the line's number, which is counted from `first_line`.
         `mbr` picks it from that many candidates. `prefixes` says how each must begin."""
         found = self._find(lines, 1 if mbr is None else mbr, beam, batch_size, split, sampling, prefixes, first_line)
-        space = "" if unspaced(self.config.tgt) else " "
-        return [space.join(consensus([t.text for t in part]) for part in line) for line in found]
+        return [self.space.join(consensus([t.text for t in part]) for part in line) for line in found]
 
     def n_best(
         self,
@@ -258,8 +258,7 @@ class Translator:
 
     def _join(self, parts: list[list[Translation]]) -> list[Translation]:
         "The k-th translation of a line is made of the k-th translations of its parts."
-        space = "" if unspaced(self.config.tgt) else " "
         return [
-            Translation(space.join(t.text for t in ranked), sum(t.score for t in ranked))
+            Translation(self.space.join(t.text for t in ranked), sum(t.score for t in ranked))
             for ranked in zip(*parts, strict=False)
         ] or [Translation("", 0.0)]
