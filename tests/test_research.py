@@ -120,6 +120,21 @@ def test_compare_takes_runs_and_files(cli, run, lines):
     assert "short.de has 29" in cli("compare", "same.de", "short.de", "--ref", "ref.de", "--tgt", "de", status=1).err
 
 
+def test_scores_stay_beside_the_rows_of_a_table(cli, run):
+    write_lines("pairs.tsv", ["A dog.\tEin Hund.", "", "\t", "A cook sings.\tEin Koch singt."])
+    write_lines("a.en", ["A dog.", "", "", "A cook sings."])
+    write_lines("a.de", ["Ein Hund.", "", "", "Ein Koch singt."])
+    assert cli("score", run, "--test", "pairs.tsv").out == cli("score", run, "--test", "a.en", "a.de").out
+
+
+def test_a_sweep_says_when_it_cannot_compare(cli, corpus):
+    Path("plan.toml").write_text("[variants]\nshort = {steps = 1}\nlong = {steps = 9}")
+    told = cli("sweep", "plan.toml", *corpus, *TINY, "--steps", 2, "--out", "a").err
+    assert "these variants too: short; long" in told and "short and long have the same settings" in told
+    assert "no other" in cli("sweep", *corpus, "--grid", "steps=1,2", "--steps", 3, "--out", "b", status=1).err
+    assert "every run" in cli("sweep", *corpus, *TINY, "lr=1e30", "--steps", 40, "--out", "c", status=1).err
+
+
 def test_a_sweep_resumes_and_is_shared(cli, corpus):
     Path("plan.toml").write_text("seeds = [1, 2]\nsettings = {steps = 60}\n[variants]\nplain = {}\nwide = {d_ff = 96}")
     args = ["sweep", "plan.toml", *corpus, *TINY, "log_every=1", "--json", "--out"]

@@ -55,9 +55,10 @@ def inputs_of(args: Namespace) -> dict[str, Any]:
     return {key: getattr(args, key) for key in ("data", "train", "valid", "test", "encoding", "columns", "init")}
 
 
-def given_pairs(args: Namespace, config: Config) -> Iterable[Pair]:
+def given_pairs(args: Namespace, config: Config, keep_blank: bool = False) -> Iterable[Pair]:
     if args.test:
-        return in_script(read_pairs(args.test, Layout(config.src, config.tgt, args.encoding, args.columns)), config)
+        layout = Layout(config.src, config.tgt, args.encoding, args.columns, keep_blank=keep_blank)
+        return in_script(read_pairs(args.test, layout), config)
     if not args.data:
         raise UserError("give the pairs: --test FILE [FILE], or --data NAME")
     from transformer.prepare import held_out_pairs

@@ -10,7 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import Any
 
 from .config import language
@@ -41,6 +41,7 @@ class Layout:
     encoding: str = "utf-8"
     columns: Sequence[str | int] | None = None
     skip_malformed: bool = False
+    keep_blank: bool = False  # a table's blank rows are pairs too, as the blank lines of two aligned files are
 
     def __post_init__(self) -> None:
         if self.columns is not None and (
@@ -118,7 +119,18 @@ def _fits(cells: list[str], width: int, padded: int, last: int) -> bool:
 
 
 def table_pairs(rows: Rows, name: str, layout: Layout, extras: bool = False) -> Iterator[Pair]:
-    rows = (row for row in rows if "".join(row[1]).strip())
+    gaps: dict[int, int] = {}  # how many blank rows to keep before the row of each line
+
+    def with_text(rows: Rows, blanks: int = 0) -> Rows:
+        for row in rows:
+            if not "".join(row[1]).strip():
+                blanks += layout.keep_blank
+                continue
+            if blanks:
+                gaps[row[0]], blanks = blanks, 0
+            yield row
+
+    rows = with_text(rows)
     if not (head := list(islice(rows, 20))):
         return
     skip, src, tgt = _columns(head, name, layout, extras)
@@ -129,6 +141,8 @@ def table_pairs(rows: Rows, name: str, layout: Layout, extras: bool = False) -> 
         raise UserError(f"{name} has no column {max(src, tgt) + 1}; check --columns")
     problems, number = [], 0
     for number, cells in chain(head[skip:], rows):
+        if number in gaps:
+            yield from repeat(("", ""), gaps.pop(number))
         if len(cells) == width or _fits(cells, width, padded, max(src, tgt)):
             yield "".join(cells[src : src + 1]), "".join(cells[tgt : tgt + 1])
             continue

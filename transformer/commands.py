@@ -61,6 +61,10 @@ def sweep(args: Namespace) -> None:
         raise UserError("--grid names a setting twice; give its values together, as in dropout=0.1,0.2")
     plan = plan.replace(grid=plan.grid | choices)
     if any(getattr(args, key) or key in assignments_in(args.set) for key in BUDGETS):  # it outranks the plan's budgets
+        if plan.grid.keys() & BUDGETS:
+            raise UserError("the grid has budgets of its own, so give no other")
+        if names := [name for name, row in plan.variants.items() if row.keys() & BUDGETS]:
+            notice(f"Your budget replaces that of these variants too: {'; '.join(names)}.")
         variants = {name: {k: v for k, v in row.items() if k not in BUDGETS} for name, row in plan.variants.items()}
         plan = plan.replace(variants=variants)
     config = config_of(args, plan.settings)
@@ -69,6 +73,8 @@ def sweep(args: Namespace) -> None:
 
     table = sweep(config, args.out, plan.all_variants, args.seeds or plan.seeds, args.splits, **inputs_of(args))
     print(json.dumps(table, ensure_ascii=False) if args.json else readable(table))
+    if not any(row["seeds"] for row in table):
+        raise UserError("every run of the sweep diverged")
     notice(f"The table, each run's figures and the curves are in {args.out}.")
 
 
@@ -139,7 +145,7 @@ def score(args: Namespace) -> None:
     from transformer.likelihood import likelihoods, too_long
 
     translator, number, refused = translator_of(args, args.runs), 0, 0
-    pairs = iter(given_pairs(args, translator.config))
+    pairs = iter(given_pairs(args, translator.config, keep_blank=True))
     with output_to(args.output, args.runs, *given_files(args)) as output:
         while block := list(islice(pairs, 5000)):
             fits = [not too_long(translator, pair) for pair in block]

@@ -55,6 +55,9 @@ class Plan(Settings):
     def all_variants(self) -> Variants:
         if not all(self.grid.values()):
             raise UserError("each setting of a grid needs at least one value")
+        for name, changes in self.variants.items():
+            if twice := changes.keys() & self.grid.keys():
+                raise UserError(f"variant {name} and the grid both set {min(twice)}")
         both = product((self.variants or {"": {}}).items(), grid(**self.grid).items())
         return {",".join(filter(None, (a, b))) or "default": {**one, **other} for (a, one), (b, other) in both}
 

@@ -9,11 +9,13 @@ __all__ = ['summarise', 'readable', 'sweep']
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import fmean, stdev
-from typing import Any
+from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
+from .cleaning import Cleaned
 from .config import BUDGETS, Config, DataConfig
+from .corpus import Corpus
 from .evaluation import evaluate
 from .experiment import cores_of, inherit, parent_of, train
 from .files import UserError, atomic, notice, read_json, scratch_folder, write_json, write_text
@@ -65,30 +67,44 @@ def readable(summary: Table) -> Table:
     return Table({key: cell(row, key) for key in row if not key.endswith(" sd")} for row in summary)
 
 # %% ../nbs/05i_sweep.ipynb #922c14b1
-def _survey(inputs: Inputs, config: Config, splits: Iterable[str]) -> tuple[dict[str, list[Pair]], float]:
-    "The sets to score, and the size of the training text."
+class _Survey(NamedTuple):
+    sets: dict[str, list[Pair]]  # to score
+    tokens: float  # in the training text
+    fingerprints: list[str | None]
+
+
+def _survey(inputs: Inputs, config: Config, splits: Iterable[str]) -> _Survey:
+    corpus: Corpus | Cleaned
     if inputs.prepared:
-        valid, test, tokens = inputs.prepared.valid, inputs.prepared.test, float(len(inputs.prepared.train.tgt.ids))
+        corpus, tokens = inputs.prepared, float(len(inputs.prepared.train.tgt.ids))
     else:
         with scratch_folder() as folder:
-            cleaned = inputs.clean(config, folder / "spool")
-            valid, test, tokens = cleaned.valid, cleaned.test, cleaned.tokens
-    sets = {"valid": valid}
+            corpus = cleaned = inputs.clean(config, folder / "spool")
+            tokens = cleaned.tokens
+    sets = {"valid": corpus.valid}
     for split in splits:
-        if split == "test" and test:
-            sets[split] = test
+        if split == "test" and corpus.test:
+            sets[split] = corpus.test
         elif split != "valid":
             if inputs.data is None:
                 raise UserError(f"there is no split {split!r}: with your own files, give --test and name `test`")
             sets[split] = held_out_pairs(str(inputs.data), split, config)
-    return sets, tokens
+    return _Survey(sets, tokens, [corpus.fingerprints[name] for name in ("training_data", "validation_data")])
 
 
-def _fitted(config: Config, rdrop: float, tokens: float, path: Path) -> dict[str, Any]:
-    "The values of the `auto` settings: those that the sweep began with, if it has begun."
-    fresh = sized(config.model_copy(update={"rdrop": rdrop}), tokens, cores_of(pick_device(config.device)))
-    earlier = read_json(path) if path.exists() else {}
-    return {key: earlier.get(key, getattr(fresh, key)) for key in config.auto}
+def _terms(config: Config, variants: list[Config], survey: _Survey, path: Path) -> dict[str, Any]:
+    "What all the runs share, whichever call adds them: a budget, the data, and values for the `auto` settings."
+    rdrop = max((c.rdrop for c in variants if "dropout" in c.auto), default=0)
+    first = config.model_copy(update={"rdrop": rdrop} | {key: getattr(variants[0], key) for key in BUDGETS})
+    fresh = sized(first, survey.tokens, cores_of(pick_device(config.device)))
+    terms = {"budget": {key: getattr(config, key) for key in BUDGETS}, "data": survey.fingerprints, "fitted": {}}
+    earlier = read_json(path) if path.exists() else terms
+    for key, cause in ("budget", "another budget"), ("data", "other data"):
+        if earlier[key] != terms[key]:
+            raise UserError(f"{path.parent} was begun with {cause}; give this sweep a new folder")
+    if rdrop and earlier["fitted"].get("dropout") == 0:
+        raise UserError(f"{path.parent} was fitted with no dropout, which rdrop needs; give this sweep a new folder")
+    return terms | {"fitted": {key: getattr(fresh, key) for key in config.auto} | earlier["fitted"]}
 
 
 def _check(folder: Path, config: Config, init: str | Path | None) -> None:
@@ -134,21 +150,26 @@ def sweep(
     for key in DataConfig.model_fields if inputs.prepared else ["src", "tgt", "script"]:
         if any(getattr(c, key) != getattr(config, key) for c in configs.values()):
             raise UserError(f"the variants cannot differ in {key}: they must share their data")
-    sets, tokens = _survey(inputs, config, splits)
-    fitted = _fitted(config, max(c.rdrop for c in configs.values()), tokens, out / "fitted.json")
+    survey = _survey(inputs, config, splits)
+    terms = _terms(config, list(configs.values()), survey, out / "sweep.json")
+    fitted = {key: terms["fitted"][key] for key in config.auto}
     configs = configs_of(config.replace(**fitted), variants)
     jobs = {out / name / f"seed-{seed}": c.replace(seed=seed) for seed in seeds for name, c in configs.items()}
     for folder, c in jobs.items():
         _check(folder, c, data.get("init"))
     if fitted:
         notice(f"For every variant: {' '.join(f'{key}={value}' for key, value in fitted.items())}")
-        out.mkdir(parents=True, exist_ok=True)
-        write_json(out / "fitted.json", fitted)
+    namesakes: dict[Config, str] = {}
+    for name, c in configs.items():
+        if namesakes.setdefault(c, name) != name:
+            notice(f"The variants {namesakes[c]} and {name} have the same settings.")
+    out.mkdir(parents=True, exist_ok=True)
+    write_json(out / "sweep.json", terms)
     runs = _train_all(jobs, data)
 
     rows = Table({"variant": folder.parent.name, "seed": c.seed} for folder, c in jobs.items())
     for row, folder in zip(rows, jobs, strict=True):
-        row |= _measure(runs[folder], sets, config.device) if folder in runs else {}
+        row |= _measure(runs[folder], survey.sets, config.device) if folder in runs else {}
     summary = summarise(rows)
     for name, text in {
         "runs.csv": rows.csv(),
