@@ -161,7 +161,7 @@ class Sampling(Settings):
 BUDGETS = ("steps", "epochs", "minutes")
 SIZED = (  # the settings that `auto` may name
     *("vocab_size", "encoder_layers", "decoder_layers", "d_model", "d_ff", "batch_tokens"),
-    *("dropout", "both_directions", "weight_decay", "muon_lr", "alpha"),
+    *("dropout", "weight_decay", "muon_lr", "alpha"),
 )
 
 

@@ -9,7 +9,7 @@ __all__ = ['GPU_CORES', 'sized']
 import math
 from typing import Any, NamedTuple
 
-from .config import Config, language
+from .config import Config
 
 # %% ../nbs/05b_sizing.ipynb #5e4089eb
 class _Size(NamedTuple):
@@ -45,8 +45,6 @@ def sized(c: Config, corpus_tokens: float, cores: float) -> Config:
     chosen, passes = dict(size.settings), max(1, tokens / max(1, corpus_tokens))
     if not c.minutes:
         chosen.pop("batch_tokens", None)  # it says what a step is
-    if passes > 30 and c.vocab == "bpe" and (not c.src or language(c.src) != language(c.tgt)):
-        chosen["both_directions"], passes = 0.5, passes / 1.5
     least = 2 if c.rdrop else 0  # R-Drop is nothing without dropout
     chosen["dropout"] = min(4, max(least, round(math.log2(passes / 4)))) / 20  # 0.05 at 8 passes, 0.1 at 16, ...
     return c.replace(**{key: chosen.get(key, getattr(c, key)) for key in c.auto})
