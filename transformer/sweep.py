@@ -97,7 +97,8 @@ def _terms(config: Config, variants: list[Config], survey: _Survey, path: Path) 
     rdrop = max((c.rdrop for c in variants if "dropout" in c.auto), default=0)
     first = config.model_copy(update={"rdrop": rdrop} | {key: getattr(variants[0], key) for key in BUDGETS})
     fresh = sized(first, survey.tokens, cores_of(pick_device(config.device)))
-    terms = {"budget": {key: getattr(config, key) for key in BUDGETS}, "data": survey.fingerprints, "fitted": {}}
+    budget = {key: getattr(config, key) for key in BUDGETS}
+    terms: dict[str, Any] = {"budget": budget, "data": survey.fingerprints, "fitted": {}}
     earlier = read_json(path) if path.exists() else terms
     for key, cause in ("budget", "another budget"), ("data", "other data"):
         if earlier[key] != terms[key]:
