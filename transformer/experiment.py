@@ -64,7 +64,7 @@ def train(
     parent = parent_of(init, config) if init and not under_way else None
 
     with join_ranks(pick_device(config.device)) as (ranks, device):
-        with inputs.read(config) as (fingerprints, tokens, encode):
+        with inputs.read(config) as (fingerprints, tokens, _, _, encode):
             config, fitted = sized(config, tokens, ranks.follow(cores_of(device))), config.auto
             facts = dict(fingerprints)
             if not (under_way and under_way.data["starting_weights"]):

@@ -39,6 +39,8 @@ def _check_languages(folder: str | Path, corpus: Corpus, config: Config) -> None
 class Read(NamedTuple):
     fingerprints: dict[str, str | None]
     tokens: float  # about how many a side of the training text holds
+    valid: list[Pair]
+    test: list[Pair]
     encode: Callable[[Config, Vocab | None], Corpus]  # with a given vocabulary, or a new one
 
 
@@ -94,8 +96,8 @@ class Inputs:
 
     @contextmanager
     def read(self, config: Config) -> Iterator[Read]:
-        if self.prepared:
-            yield Read(self.prepared.fingerprints, len(self.prepared.train.tgt.ids), self._as_prepared)
+        if corpus := self.prepared:
+            yield Read(corpus.fingerprints, len(corpus.train.tgt.ids), corpus.valid, corpus.test, self._as_prepared)
             return
         with scratch_folder() as folder:  # mapped arrays outlive their files
             cleaned = self.clean(config, Path(folder, "spool"))
@@ -105,7 +107,7 @@ class Inputs:
                 write_corpus(cleaned, config, Path(folder), vocab)
                 return Corpus.open(Path(folder))
 
-            yield Read(cleaned.fingerprints, cleaned.tokens, encode)
+            yield Read(cleaned.fingerprints, cleaned.tokens, cleaned.valid, cleaned.test, encode)
 
     def _as_prepared(self, _config: Config, vocab: Vocab | None) -> Corpus:
         assert self.prepared

@@ -13,12 +13,10 @@ from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
-from .cleaning import Cleaned
 from .config import BUDGETS, Config, DataConfig
-from .corpus import Corpus
 from .evaluation import evaluate
 from .experiment import cores_of, inherit, parent_of, train
-from .files import UserError, atomic, notice, read_json, scratch_folder, write_json, write_text
+from .files import UserError, atomic, notice, read_json, write_json, write_text
 from .kernels import pick_device
 from .loop import Diverged
 from .plans import Variants, configs_of
@@ -74,22 +72,16 @@ class _Survey(NamedTuple):
 
 
 def _survey(inputs: Inputs, config: Config, splits: Iterable[str]) -> _Survey:
-    corpus: Corpus | Cleaned
-    if inputs.prepared:
-        corpus, tokens = inputs.prepared, float(len(inputs.prepared.train.tgt.ids))
-    else:
-        with scratch_folder() as folder:
-            corpus = cleaned = inputs.clean(config, folder / "spool")
-            tokens = cleaned.tokens
-    sets = {"valid": corpus.valid}
+    with inputs.read(config) as (fingerprints, tokens, valid, test, _):
+        sets = {"valid": valid}
     for split in splits:
-        if split == "test" and corpus.test:
-            sets[split] = corpus.test
+        if split == "test" and test:
+            sets[split] = test
         elif split != "valid":
             if inputs.data is None:
                 raise UserError(f"there is no split {split!r}: with your own files, give --test and name `test`")
             sets[split] = held_out_pairs(str(inputs.data), split, config)
-    return _Survey(sets, tokens, [corpus.fingerprints[name] for name in ("training_data", "validation_data")])
+    return _Survey(sets, tokens, [fingerprints[name] for name in ("training_data", "validation_data")])
 
 
 def _terms(config: Config, variants: list[Config], survey: _Survey, path: Path) -> dict[str, Any]:
