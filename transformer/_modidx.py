@@ -75,6 +75,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                      'transformer.columns._label': ('columns.html#_label', 'transformer/columns.py'),
                                      'transformer.columns.filled': ('columns.html#filled', 'transformer/columns.py'),
                                      'transformer.columns.record_pairs': ('columns.html#record_pairs', 'transformer/columns.py'),
+                                     'transformer.columns.spaced': ('columns.html#spaced', 'transformer/columns.py'),
                                      'transformer.columns.table_pairs': ('columns.html#table_pairs', 'transformer/columns.py'),
                                      'transformer.columns.unclear': ('columns.html#unclear', 'transformer/columns.py')},
             'transformer.commands': { 'transformer.commands.average': ('commands.html#average', 'transformer/commands.py'),

@@ -15,11 +15,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from html.parser import HTMLParser
 from importlib import import_module
-from itertools import chain, islice
+from itertools import chain, islice, repeat
+from operator import itemgetter
 from typing import Any
 from xml.etree import ElementTree
 
-from .columns import Layout, Rows, filled, record_pairs, table_pairs, unclear
+from .columns import Layout, Rows, filled, record_pairs, spaced, table_pairs, unclear
 from .config import language
 from .files import UserError, notice
 from .reading import MAX_CHARACTERS, File, Pair, decoded
@@ -153,8 +154,13 @@ def _json(text: str, file: File, line: int = 1) -> Any:
 
 
 def read_jsonl(file: File, layout: Layout) -> Iterator[Pair]:
-    lines = enumerate(file.lines(layout.encoding, limit=20 * MAX_CHARACTERS), 1)  # two sides, perhaps escaped
-    return record_pairs(((n, _json(line, file, n)) for n, line in lines if line.strip()), f"{file}, line", layout)
+    def records() -> Iterator[tuple[int, Any]]:
+        lines = file.lines(layout.encoding, limit=20 * MAX_CHARACTERS)  # two sides, perhaps escaped
+        for gap, (number, line) in spaced(enumerate(lines, 1), itemgetter(1), layout):
+            yield from repeat((number, ("", "")), gap)
+            yield number, _json(line, file, number)
+
+    return record_pairs(records(), f"{file}, line", layout)
 
 
 def read_json(file: File, layout: Layout) -> Iterator[Pair]:
