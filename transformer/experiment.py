@@ -136,8 +136,9 @@ def _finished(run: Run, progress: Progress, config: Config) -> bool:
         return False
     if config.average and not run.path("average").exists():
         return False
-    if any(getattr(config, key) != getattr(run.config, key) for key in ["average", *SearchConfig.model_fields]):
-        return False  # no training is left, but these must be stored
+    acting = ["average", "tensorboard", *SearchConfig.model_fields]
+    if any(getattr(config, key) != getattr(run.config, key) for key in acting):
+        return False  # no training is left, but these must take effect
     advice = "A larger patience continues it." if progress.out_of_patience(config) else "A larger budget continues it."
     if config.schedule == "decay":
         advice += f" Its rate has decayed; to fine-tune it in a new run:\n  {_fine_tuning(run)}"
