@@ -17,6 +17,7 @@ from transformer.likelihood import likelihoods
 from transformer.metrics import score
 from transformer.prepare import prepare
 from transformer.presets import preset
+from transformer.run import Run
 from transformer.tables import Table
 from transformer.translate import Translator
 
@@ -28,6 +29,23 @@ def seconds(work, repeats=3):
         work()
         times.append(time.perf_counter() - started)
     return median(times)
+
+
+def command(*args):
+    args = [sys.executable, "-m", "transformer", *map(str, args)]
+    return seconds(lambda: subprocess.run(args, check=True, capture_output=True), 1)
+
+
+def around_training(run, folder):
+    "Commands of 20 updates a run, less those updates: starting, preparing the corpus, validating and reporting."
+    cases = {"train": [], "train --init": [run], "sweep --seeds": [1, 2, 3, 4]}
+    rows = Table()
+    for name, args in cases.items():
+        whole = command(*name.split(), *args, "--data", "multi30k", "--steps", 20, "--out", folder / name)
+        runs = [Run(path.parent) for path in (folder / name).rglob("run.json")]
+        updates = sum(each.records("train")[-1]["seconds"] for each in runs)
+        rows.append({"command": name, "runs": len(runs), "s a run, besides updates": (whole - updates) / len(runs)})
+    return rows
 
 
 def training(folder):
@@ -47,10 +65,6 @@ def decoding(runs, folder):
     sources, references = map(list, zip(*pairs, strict=True))
     for name, lines in ("in", sources), ("ref", references):
         (folder / name).write_text("\n".join(lines), encoding="utf-8")
-
-    def command(*args):
-        args = [sys.executable, "-m", "transformer", *map(str, args)]
-        return seconds(lambda: subprocess.run(args, check=True, capture_output=True), 1)
 
     cases = [
         ("", one, lambda n: {}),
@@ -94,5 +108,6 @@ def decoding(runs, folder):
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
         print(decoding(sys.argv[1:3], Path(scratch)), end="\n\n", flush=True)
+        print(around_training(sys.argv[1], Path(scratch)), end="\n\n", flush=True)
         with redirect_stderr(io.StringIO()):
             print(training(Path(scratch)))

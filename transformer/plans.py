@@ -80,9 +80,10 @@ def _table3(base: Config, big: dict[str, Any]) -> dict[str, dict[str, Any]]:
     return rows | {"big": dict(d_model=2 * d_model, d_ff=2 * d_ff, heads=2 * h, dropout=0.3, **big)}
 
 # %% ../nbs/05a_plans.ipynb #8860b461
-_MINIATURE = dict(d_model=96, d_ff=192, heads=2, vocab_size=2500, batch_tokens=2048, muon_lr=0.02, epochs=30)
+_MINIATURE = dict(d_model=96, d_ff=192, heads=2, vocab_size=2500, batch_tokens=2048, muon_lr=0.02)
+_MINIATURE |= dict(epochs=30, both_directions=0.5)
 _INGREDIENTS: dict[str, dict[str, Any]] = {
-    "best": {},
+    "miniature": {},
     "without R-Drop": dict(rdrop=0, epochs=60, dropout=0.25),
     "without both directions": dict(both_directions=0),
     "without weight decay": dict(weight_decay=0),

@@ -42,7 +42,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "best": {
         **dict(vocab_size=5000, max_length=128, alpha=1.5, beam=5),
         **dict(encoder_layers=4, decoder_layers=3, d_model=192, d_ff=384, heads=4, norm="pre", dropout=0.15),
-        **dict(optimizer="muon", muon_lr=0.016, lr=0.008, weight_decay=0.3, rdrop=4, both_directions=0.5),
+        **dict(optimizer="muon", muon_lr=0.016, lr=0.008, weight_decay=0.3, rdrop=4),
         **dict(schedule="decay", warmup=100, decay_share=0.95, batch_tokens=4096, accumulate=1, minutes=60),
         **dict(log_every=50, valid_every=500, save_every=500, average=0),
     },
