@@ -41,7 +41,7 @@ class Layout:
     encoding: str = "utf-8"
     columns: Sequence[str | int] | None = None
     skip_malformed: bool = False
-    keep_blank: bool = False  # blank rows and lines are pairs too, as those of two aligned files always are
+    keep_blank: bool = False  # blank rows and lines are pairs too, as those of two aligned files are
 
     def __post_init__(self) -> None:
         if self.columns is not None and (
