@@ -1,8 +1,11 @@
 PYTHON ?= python3
-TORCH ?= 2.13.0
+VERSION := $(shell cat .python-version)
+PEERS_VERSION := 3.12# eole needs pyonmttok, which is built for no later Python
+comma := ,
 PORT ?= 8000
 BIN := .venv/bin
 INSTALLED := $(firstword $(wildcard $(BIN)/python) $(PYTHON))
+INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 # Quarto builds the site: the one on your PATH, or else one that micromamba installs here.
@@ -11,7 +14,7 @@ WITH_QUARTO := $(if $(QUARTO),micromamba run --prefix ./.quarto-env)
 
 .PHONY: demo lab test setup export docs preview site-check install-check bench gpu-check
 
-demo: setup  ## Train on Multi30k for two minutes, then score, translate and plot
+demo: .venv/.package  ## Train on Multi30k for two minutes, then score, translate and plot
 	$(BIN)/transformer demo
 
 lab: setup  ## Open the notebooks in JupyterLab
@@ -19,7 +22,7 @@ lab: setup  ## Open the notebooks in JupyterLab
 
 docs: setup $(QUARTO)  ## Build the site into _docs/, from the stored outputs; no notebook is run
 	rm -rf _proc _docs
-	$(WITH_QUARTO) $(BIN)/nbdev_proc_nbs --n_workers 0
+	$(WITH_QUARTO) $(BIN)/nbdev-proc-nbs --n-workers 0
 	$(WITH_QUARTO) quarto render _proc --no-execute --quiet
 	mv _proc/_docs _docs
 
@@ -29,8 +32,8 @@ preview: docs  ## Serve the site at http://127.0.0.1:8000
 site-check: docs  ## Drive the site and JupyterLab in Chromium, which must be on the PATH
 	$(BIN)/pytest -m browser --numprocesses 2
 
-install-check: setup  ## Install a wheel and a git clone into empty environments, and use them; PYTHON and TORCH choose
-	PYTHON=$(PYTHON) TORCH=$(TORCH) $(BIN)/pytest -m install
+install-check: setup  ## Install a wheel and a git clone into empty environments, and use them
+	$(BIN)/pytest -m install
 
 test: setup  ## Lint, check types, and run every notebook and test
 	$(BIN)/ruff check --extend-exclude transformer .
@@ -44,15 +47,15 @@ bench: setup .venv-peers/.installed  ## Time us against the peers; BENCH=--help 
 
 gpu-check:  ## The GPU tests, the Training notebook and the GPU benchmarks, with what is installed and no network
 	$(INSTALLED) -c 'import sys, torch; torch.cuda.is_available() or sys.exit("torch finds no CUDA GPU")'
-	PYTHONPATH="$(CURDIR)" $(INSTALLED) -m pytest tests/test_gpu.py 'tests/test_notebooks.py::test_notebook_runs[Training]'
+	PYTHONPATH="$(CURDIR)" $(INSTALLED) -m pytest tests/cuda 'tests/project/test_notebooks.py::test_notebook_runs[Training]'
 	$(INSTALLED) -m benchmarks --device cuda $(BENCH)
 
-setup: .venv/.installed  ## Make .venv and install everything into it
+setup: .venv/.tools  ## Make .venv and install everything into it
 
 export: setup  ## Regenerate transformer/, README.md and docs/reference.md from the notebooks
 	$(BIN)/ruff format --exclude transformer,README.md .
-	$(BIN)/nbdev_clean
-	$(BIN)/nbdev_export
+	$(BIN)/nbdev-clean
+	$(BIN)/nbdev-export
 	$(BIN)/python -m docs.tools.generate
 
 .quarto-env/.installed:
@@ -60,16 +63,25 @@ export: setup  ## Regenerate transformer/, README.md and docs/reference.md from 
 	micromamba create --yes --quiet --prefix ./.quarto-env --channel conda-forge quarto=1.9
 	touch $@
 
-.venv/.installed: settings.ini setup.py constraints.txt
-	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 14) or sys.exit("Python 3.11 to 3.13 is needed: make PYTHON=python3.11")'
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet torch==$(TORCH)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,xlsx,parquet,ctranslate2,tensorboard,hub,widgets,opencc]'
+.venv/.python-$(VERSION):
+	@$(PYTHON) -c 'import sys; sys.version_info >= ($(subst .,$(comma),$(VERSION))) or sys.exit("Python $(VERSION) is needed: make PYTHON=python$(VERSION)")'
+	$(PYTHON) -m venv --clear .venv
+	touch $@
+
+# The package alone, with the CPU engine compiled. This needs no C++ compiler.
+.venv/.package: .venv/.python-$(VERSION) settings.ini setup.py constraints.txt
+	$(INSTALL) --editable .
 	$(BIN)/python -c 'from transformer.native import machine; machine()'
 	touch $@
 
+# The extras and the notebooks' tools. nbdev's commands also get the names that they had before nbdev 3.
+.venv/.tools: .venv/.package
+	$(INSTALL) --editable '.[dev,xlsx,parquet,ctranslate2,tensorboard,hub,widgets]'
+	$(INSTALL) opencc || echo 'OpenCC could not be built: it needs g++ and cmake. Only the setting script and its tests use it.' >&2
+	cd $(BIN) && for command in nbdev-*; do ln -sf $$command $$(echo $$command | tr - _); done
+	touch $@
+
 .venv-peers/.installed: benchmarks/requirements.txt
-	$(PYTHON) -m venv .venv-peers
-	.venv-peers/bin/pip install --quiet torch==$(TORCH)
+	PYENV_VERSION=$(PEERS_VERSION) python$(PEERS_VERSION) -m venv --clear .venv-peers
 	.venv-peers/bin/pip install --quiet --requirement $<
 	touch $@

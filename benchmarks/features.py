@@ -12,13 +12,13 @@ from tempfile import TemporaryDirectory
 from transformer.comparison import compare
 from transformer.config import Sampling
 from transformer.datasets import load_dataset
+from transformer.evaluation.metrics import score
 from transformer.experiment import train
+from transformer.files.tables import Table
 from transformer.likelihood import likelihoods
-from transformer.metrics import score
 from transformer.prepare import prepare
 from transformer.presets import preset
 from transformer.run import Run
-from transformer.tables import Table
 from transformer.translate import Translator
 
 
@@ -83,7 +83,7 @@ def decoding(runs, folder):
             return translator.translate(sources[:n], split=False, **how(n))
 
         whole = seconds(lambda: outputs.append(work()), 1 if "mbr" in options else 3)
-        scores, used = score(outputs[-1], references, "de"), runs[: len(translator.engines)]
+        scores, used = score(outputs[-1], references, "de"), runs[: len(translator.backends)]
         rows.append(
             {"decoding": options or ("an ensemble of two" if used[1:] else "beam search")}
             | {"one sentence, ms": 1000 * seconds(lambda: work(1), 9), "all, s": whole}

@@ -11,20 +11,20 @@ from pathlib import Path
 
 import torch
 
-from transformer.columns import Layout
 from transformer.corpus import Corpus
+from transformer.corpus.vocab import Vocab
 from transformer.data import EOS, Subwords
 from transformer.datasets import load_dataset
+from transformer.datasets.sample import sample_pairs
 from transformer.experiment import train
-from transformer.export import to_ctranslate2
 from transformer.model import Transformer
 from transformer.prepare import prepare
 from transformer.presets import preset
+from transformer.pretrained.ctranslate2 import to_ctranslate2
 from transformer.run import Run
-from transformer.sample import sample_pairs
+from transformer.run.weights import save_weights, weights_of
 from transformer.sources import read_pairs
-from transformer.vocab import Vocab
-from transformer.weights import save_weights, weights_of
+from transformer.sources.columns import Layout
 
 from .workers import CACHE, say
 

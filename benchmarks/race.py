@@ -3,11 +3,11 @@
 import sys
 from tempfile import TemporaryDirectory
 
+from transformer.corpus.vocab import Vocab
 from transformer.datasets import load_dataset
-from transformer.metrics import bleu
+from transformer.evaluation.metrics import bleu
 from transformer.run import Run
 from transformer.translate import Translator
-from transformer.vocab import Vocab
 
 from . import inputs
 from .report import stored

@@ -25,9 +25,7 @@ website:
       - section: "Results"
         contents:
           - docs/results.md
-          - Findings.ipynb
           - docs/speed-table.md
-          - 07_speed.ipynb
       - section: "Look up"
         contents:
           - docs/reference.md
@@ -36,72 +34,19 @@ website:
           - CONTRIBUTING.md
           - CHANGELOG.md
       - text: "---"
-      - section: "Appendix: data"
-        contents:
-          - 00a_files.ipynb
-          - 00b_tables.ipynb
-          - 00c_config.ipynb
-          - 00d_reading.ipynb
-          - 00e_columns.ipynb
-          - 00f_formats.ipynb
-          - 00g_sources.ipynb
-          - 00h_vocab.ipynb
-          - 00i_sample.ipynb
-          - 00j_datasets.ipynb
-          - 00k_script.ipynb
-          - 00l_cleaning.ipynb
-          - 00m_corpus.ipynb
-      - section: "Appendix: the model"
-        contents:
-          - 01a_counting.ipynb
-          - 01b_weights.ipynb
-          - 01c_steps.ipynb
-      - section: "Appendix: speed"
-        contents:
-          - 00n_kernels.ipynb
-          - 01d_instructions.ipynb
-          - 01e_program.ipynb
-          - 01f_gradient.ipynb
-          - 01g_vectors.ipynb
-          - 01h_products.ipynb
-          - 01i_rows.ipynb
-          - 01j_attending.ipynb
-          - 01k_machine.ipynb
-          - 01l_native.ipynb
-          - 01m_compiled.ipynb
-          - 01n_engine.ipynb
-      - section: "Appendix: training"
-        contents:
-          - 02a_optim.ipynb
-          - 02b_run.ipynb
-          - 02c_ranks.ipynb
-          - 02d_accumulate.ipynb
-          - 02e_variation.ipynb
-          - 02f_tensorboard.ipynb
-          - 02g_progress.ipynb
-          - 02h_loop.ipynb
-      - section: "Appendix: translating"
-        contents:
-          - 03a_steering.ipynb
-          - 03b_selection.ipynb
-          - 03c_translate.ipynb
-          - 03d_metrics.ipynb
-          - 03e_likelihood.ipynb
-          - 03f_validation.ipynb
-          - 03g_comparison.ipynb
-          - 04a_explorer.ipynb
-      - section: "Appendix: the toolkit"
-        contents:
-          - 05_presets.ipynb
-          - 05a_plans.ipynb
-          - 05b_sizing.ipynb
-          - 05c_prepare.ipynb
-          - 05d_evaluation.ipynb
-          - 05e_experiment.ipynb
-          - 05f_demo.ipynb
-          - 05g_export.ipynb
-          - 05h_sharing.ipynb
-          - 05i_sweep.ipynb
-          - 06_arguments.ipynb
-          - 06a_commands.ipynb
-          - 06b_cli.ipynb
+      - {section: files/, contents: files/*.ipynb}
+      - {section: config/, contents: config/*.ipynb}
+      - {section: hardware/, contents: hardware/*.ipynb}
+      - {section: sources/, contents: sources/*.ipynb}
+      - {section: datasets/, contents: datasets/*.ipynb}
+      - {section: corpus/, contents: corpus/*.ipynb}
+      - {section: native/, contents: native/*.ipynb}
+      - {section: cuda/, contents: cuda/*.ipynb}
+      - {section: run/, contents: run/*.ipynb}
+      - {section: pretrained/, contents: pretrained/*.ipynb}
+      - {section: translate/, contents: translate/*.ipynb}
+      - {section: evaluation/, contents: evaluation/*.ipynb}
+      - {section: experiment/, contents: experiment/*.ipynb}
+      - {section: cli/, contents: cli/*.ipynb}
+      - {section: tools/, contents: tools/*.ipynb}
+      - {section: studies/, contents: studies/*.ipynb}

@@ -1,54 +1,15 @@
-import json
+"""Fixtures for all the tests. Their folders mirror those of nbs/; book/ is for the chapters."""
+
 import os
 import shutil
-import subprocess
-import sys
-import time
-from pathlib import Path
-from typing import NamedTuple
 
 import pytest
 import torch
 
+from tests.helpers import REFERENCES, ROOT, SOURCES, TINY, Result, write_lines
 from transformer.__main__ import main
+from transformer.datasets.sample import sample_pairs
 from transformer.native import machine
-from transformer.sample import sample_pairs
-
-ROOT = Path(__file__).parents[1]
-COMMAND = [sys.executable, "-m", "transformer"]
-TINY = ["--set", "encoder_layers=1", "decoder_layers=1", "d_model=32", "d_ff=64", "batch_tokens=256", "extra_length=8"]
-TINY += ["heads=2", "auto=none"]  # heads wide enough for the machine; the same dropout whatever the budget
-
-
-class Result(NamedTuple):
-    status: int
-    out: str
-    err: str
-
-    def json(self):
-        assert self.status == 0, self.err
-        return json.loads(self.out)
-
-
-def process(*args, stdin="", **options):
-    "Run the command in a process of its own."
-    done = subprocess.run([*COMMAND, *map(str, args)], input=stdin, capture_output=True, encoding="utf-8", **options)
-    return Result(done.returncode, done.stdout, done.stderr)
-
-
-def wait_until(child, condition):
-    deadline = time.monotonic() + 180
-    while not condition():
-        assert child.poll() is None and time.monotonic() < deadline, "the process ended or stalled"
-        time.sleep(0.0005)
-
-
-def snapshot(folder):
-    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
-
-
-def write_lines(path, lines):
-    Path(path).write_text("".join(line + "\n" for line in lines), encoding="utf-8")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -117,3 +78,10 @@ def corpora(monkeypatch):
         return ROOT / folder / name
 
     return find
+
+
+@pytest.fixture
+def lines(cli):
+    write_lines("in.en", SOURCES)
+    write_lines("ref.de", REFERENCES)
+    return lambda *args: cli("translate", *args, "--input", "in.en").out.splitlines()

@@ -17,7 +17,8 @@ from torch import Tensor, nn
 
 from .config import ModelConfig
 from .data import PAD
-from .kernels import Dropout, dropout, fuses_attention, softmax, working_dtype
+from .hardware import working_dtype
+from .hardware.functional import Dropout, dropout, fuses_attention, softmax
 
 # %% ../nbs/01_model.ipynb #099852a9
 def as_mask(forbidden: Tensor) -> Tensor:

@@ -22,13 +22,13 @@ from noto_cjk_sans_otc import FONT_PATH
 from torch import Tensor
 
 from .data import Pairs
+from .datasets.script import converter
+from .evaluation.metrics import bleu
 from .files import UserError, atomic
-from .metrics import bleu
+from .files.lines import Pair
+from .files.tables import Table
 from .model import attention_maps
-from .reading import Pair
 from .run import Record, Run
-from .script import converter
-from .tables import Table
 from .translate import Translator
 
 # %% ../nbs/04_plots.ipynb #ef1de732

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from transformer.vocab import Vocab
+from transformer.corpus.vocab import Vocab
 
 
 class Text:

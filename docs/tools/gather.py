@@ -4,7 +4,6 @@ In the repository the notebooks are in nbs/, beside docs/. On the site they are 
 """
 
 import json
-import re
 import shutil
 from pathlib import Path
 
@@ -16,13 +15,17 @@ for source in [*ROOT.glob("docs/*.*"), ROOT / "data/README.md", ROOT / "CONTRIBU
     copy.parent.mkdir(exist_ok=True)
     shutil.copyfile(source, copy)
 
-for page in [*Path().glob("*.ipynb"), *Path().glob("*.md"), *Path().glob("*/*.md")]:
-    text = page.read_text(encoding="utf-8").replace("data/README.md", "data/index.md")
-    text = text.replace("](../", "](") if page.suffix == ".ipynb" else re.sub(r"(\]\((?:\.\./)?)nbs/", r"\1", text)
+notebooks = [*Path().glob("*.ipynb"), *Path().glob("*/*.ipynb")]
+for page in [*notebooks, *Path().glob("*.md"), *Path().glob("*/*.md")]:
+    text, top = (
+        page.read_text(encoding="utf-8").replace("data/README.md", "data/index.md"),
+        "../" * (len(page.parts) - 1),
+    )
+    text = text.replace(f"]({top}{'../' if page in notebooks else 'nbs/'}", f"]({top}")
     page.write_text(text, encoding="utf-8")
 
 # For any HTML output, Quarto would load two scripts from elsewhere. As raw Markdown, the tables need none.
-for page in Path().glob("*.ipynb"):
+for page in notebooks:
     notebook = json.loads(page.read_bytes())
     for data in (output.get("data", {}) for cell in notebook["cells"] for output in cell.get("outputs", [])):
         data.pop("application/vnd.jupyter.widget-view+json", None)  # so would a widget, which needs a kernel anyway

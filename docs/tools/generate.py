@@ -6,7 +6,7 @@ from pathlib import Path
 
 import nbformat
 
-from transformer.__main__ import make_parser, meaning_of
+from transformer.cli import make_parser, meaning_of
 from transformer.config import BUDGETS, Config, DataConfig, ModelConfig, SearchConfig, TrainConfig
 from transformer.presets import PRESETS, preset
 

@@ -1,0 +1,51 @@
+"""Scores against published ones, and their labels."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.helpers import TINY, write_lines
+from transformer import datasets
+from transformer.datasets.sample import sample_pairs
+from transformer.evaluation.metrics import lower_cased
+from transformer.run import Run
+
+
+@pytest.mark.parametrize(("system", "published"), [("uedin-nmt.4722", 28.30), ("online-F.0", 15.45)])
+def test_published_scores(corpora, cli, system, published):
+    hyp, ref = corpora(f"scoring/newstest2017.{system}.en-de"), corpora("newstest/newstest2017.de")
+    scores = cli("evaluate", "--hyp", hyp, "--ref", ref, "--tgt", "de", "--json").json()
+    assert round(scores["bleu"], 2) == published
+    assert 0.2 < scores["paper_bleu"] - scores["bleu"] < 1.5
+
+
+def test_lowercase_bleu_tokenises_as_the_published_reference_does(corpora):
+    published = corpora("multi30k/test_2016_flickr.lc.norm.tok.de").read_text(encoding="utf-8").splitlines()
+    assert lower_cased([tgt for _, tgt in datasets.load_dataset("multi30k", "test")], "de") == published
+
+
+def test_scoring_keeps_its_place_too(cli):
+    write_lines("hyp", ["a\rb\u2028c\x85d\fe", "", "f g h i"])
+    Path("ref").write_bytes("a b c d e\r\n\r\nf g h i\r\n".encode("utf-8-sig"))
+    scores = cli("evaluate", "--hyp", "hyp", "--ref", "ref", "--tgt", "de", "--json").json()
+    assert (scores["sentences"], round(scores["bleu"])) == (3, 100)
+
+
+def test_perplexity_does_not_depend_on_smoothing(cli, corpus):
+    cli("train", *corpus, "--out", "parent", "--steps", 5, *TINY)
+    for smoothing in "0", "0.5":
+        cli("train", *corpus, "--init", "parent", "--out", smoothing, "--steps", 1, "--set", f"smoothing={smoothing}")
+    plain, smoothed = Run("0"), Run("0.5")
+    assert plain.records("train")[0]["loss"] != smoothed.records("train")[0]["loss"]
+    assert plain.records("valid")[0]["perplexity"] == smoothed.records("valid")[0]["perplexity"]  # of the same weights
+
+
+@pytest.mark.parametrize(("tgt", "flavours"), [("de", ["13a", "moses+compound-split", "moses"]), ("zh", ["zh"])])
+def test_each_reported_bleu_names_its_tokeniser(cli, tgt, flavours):
+    write_lines("a.tsv", map("\t".join, sample_pairs(tgt=tgt)[:40]))
+    write_lines("b.tsv", map("\t".join, sample_pairs("test", tgt=tgt)[:5]))
+    inputs = ["--train", "a.tsv", "--test", "b.tsv", "--src", "en", "--tgt", tgt]
+    trained = cli("train", *inputs, "--out", "run", "--steps", 1, *TINY).err.partition("Test set")[2]
+    for text in trained, cli("evaluate", "run", "--test", "b.tsv").out:
+        assert [re.search(r"tok:([^|]+)", line)[1] for line in text.splitlines() if "BLEU" in line] == flavours

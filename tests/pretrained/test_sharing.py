@@ -1,0 +1,87 @@
+"""`transformer export --format model`, and fetching the result from a stand-in for the Hub."""
+
+import json
+import os
+import shutil
+import threading
+from hashlib import sha256
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+
+from tests.helpers import process, snapshot
+from transformer.datasets.sample import sample_pairs
+from transformer.translate import Translator
+
+EXPORT = ["--format", "ctranslate2", "--out", "exported"]
+
+
+LINES = [src for src, _ in sample_pairs("test")[:50]]
+
+
+def test_a_model_stands_alone_and_holds_no_text_or_path(cli, run):
+    cli("export", run, "--format", "model", "--out", "model", "--data", "sample")
+    scores = cli("evaluate", run, "--data", "sample", "--json").json()
+    shutil.rmtree(run)
+    before = snapshot("model")
+    assert {path.name for path in before} == {"README.md", "model.safetensors", "run.json", "vocab.json"}
+    assert f"{scores['bleu']:.2f}" in Path("model/README.md").read_text(encoding="utf-8")
+    private = [str(run.parent), *(src for src, _ in sample_pairs("valid"))]
+    assert not any(text.encode() in content for text in private for content in before.values())
+
+    assert cli("evaluate", "model", "--data", "sample", "--json").json() == scores
+    assert cli("info", "model", "--json").json()["step"] in (100, 200) and cli("info", "model").out
+    cli("train", "--init", "model", "--data", "sample", "--out", "tuned", "--steps", 1)
+    cli("export", "model", *EXPORT)
+    assert "exported model" in cli("train", "--data", "sample", "--out", "model", status=1).err
+    assert snapshot("model") == before
+
+
+@pytest.fixture
+def hub(cli, run, tmp_path):
+    "A server that has the model `owner/name`; the variables that point to it; and the paths that it was asked for."
+    cli("export", run, "--format", "model", "--out", "model")
+    files = {path.name: content for path, content in snapshot("model").items()} | {"code.py": b"raise SystemExit"}
+    commit, asked = "c" * 40, []
+
+    class Hub(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(path := self.path.partition("?")[0])
+            tree = [
+                {"type": "file", "path": name, "size": len(content), "oid": sha256(content).hexdigest()[:40]}
+                for name, content in files.items()
+            ]
+            about = {"id": "owner/name", "sha": commit, "siblings": [{"rfilename": name} for name in files]}
+            body = files.get(path.rpartition("/")[2]) or json.dumps(tree if "/tree/" in path else about).encode()
+            self.send_response(200 if "owner/name" in path else 404)
+            headers = {
+                "Content-Length": len(body),
+                "ETag": f'"{sha256(body).hexdigest()[:40]}"',
+                "X-Repo-Commit": commit,
+            }
+            for header in headers.items():
+                self.send_header(*header)
+            self.end_headers()
+            self.wfile.write(body * (self.command == "GET"))
+
+        do_HEAD = do_GET
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        own = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path / "cache")}
+        own |= {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+        yield {key: value for key, value in os.environ.items() if not key.startswith("HF_")} | own, asked
+        server.shutdown()
+
+
+def test_only_an_hf_name_is_fetched(hub):
+    environment, asked = hub
+    assert "not a run folder" in process("translate", "owner/name", env=environment).err and not asked
+    expected = Translator.load("model").translate(LINES[:1])
+    for more in {}, {"HF_HUB_OFFLINE": "1"}:
+        result = process("translate", "hf:owner/name", stdin=LINES[0], env=environment | more)
+        assert result.out.splitlines() == expected, result.err
+    assert any("model.safetensors" in path for path in asked) and not any("code.py" in path for path in asked)
+    missing = process("translate", "hf:owner/other", env=environment)
+    assert missing.status == 1 and "cannot fetch hf:owner/other" in missing.err and "Traceback" not in missing.err
