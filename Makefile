@@ -5,7 +5,7 @@ comma := ,
 PORT ?= 8000
 BIN := .venv/bin
 INSTALLED := $(firstword $(wildcard $(BIN)/python) $(PYTHON))
-INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 # Quarto builds the site: the one on your PATH, or else one that micromamba installs here.

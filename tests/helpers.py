@@ -1,6 +1,8 @@
 """What the tests share, besides the fixtures in conftest.py."""
 
 import json
+import multiprocessing
+import os
 import subprocess
 import sys
 import time
@@ -41,6 +43,42 @@ def process(*args, stdin="", **options):
     "Run the command in a process of its own."
     done = subprocess.run([*COMMAND, *map(str, args)], input=stdin, capture_output=True, encoding="utf-8", **options)
     return Result(done.returncode, done.stdout, done.stderr)
+
+
+_SERVER = multiprocessing.get_context("forkserver")
+_SERVER.set_forkserver_preload(
+    ["torch._dynamo", "matplotlib.pyplot", "numba", "sacrebleu", "hypothesis", "nbdev.test", "pytest"]
+)
+
+
+class Forked(_SERVER.Process):
+    "`function(*args)` in a process of its own, which finds the large libraries loaded. It writes to the file `log`."
+
+    def __init__(self, log, function, *args):
+        super().__init__()
+        self.log, self.function, self.arguments, self.environment = Path(log), function, args, dict(os.environ)
+        self.start()
+
+    def run(self):
+        os.environ.clear()
+        os.environ.update(self.environment)
+        with self.log.open("w") as file:
+            for stream in sys.stdout, sys.stderr:
+                os.dup2(file.fileno(), stream.fileno())
+        sys.exit(self.function(*self.arguments))
+
+    def poll(self):
+        return self.exitcode
+
+    def finish(self):
+        self.join()
+        return self.log.read_text(encoding="utf-8")
+
+
+def run_notebook(path):
+    from nbdev.test import nbdev_test
+
+    nbdev_test.__wrapped__(str(path))
 
 
 def wait_until(child, condition):

@@ -1,5 +1,6 @@
 """The same command resumes a run, whatever stopped it."""
 
+import os
 import random
 import resource
 import shutil
@@ -10,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import COMMAND, TINY, process, snapshot, wait_until, write_lines
+from tests.helpers import COMMAND, TINY, Forked, process, snapshot, wait_until, write_lines
+from transformer.__main__ import main
 from transformer.experiment import train
 from transformer.presets import preset
 from transformer.run import Run
@@ -30,16 +32,16 @@ def test_a_run_that_is_killed_again_and_again_ends_in_the_same_weights(cli, corp
     def saved_step():
         return Progress.of(Run(folder)).step if (folder / "last.safetensors").exists() else 0
 
-    for turn, stop in enumerate([signal.SIGKILL] * 6 + [signal.SIGINT, signal.SIGTERM]):
+    for turn, stop in enumerate([signal.SIGKILL] * 8 + [signal.SIGINT, signal.SIGTERM]):
         before = saved_step()
-        with subprocess.Popen([*COMMAND, *command, "--out", folder], stderr=subprocess.PIPE, text=True) as child:
-            wait_until(child, lambda before=before: saved_step() > before)
-            if turn % 2:
-                wait_until(child, lambda: any(folder.glob(".last.*.partial")))
-            else:
-                time.sleep(rng.uniform(0, 0.03))
-            child.send_signal(stop)
-            messages = child.stderr.read()
+        child = Forked("log", main, [*command, "--out", str(folder)])
+        wait_until(child, lambda before=before: saved_step() > before)
+        if turn % 2:
+            wait_until(child, lambda: any(folder.glob(".last.*.partial")))
+        else:
+            time.sleep(rng.uniform(0, 0.03))
+        os.kill(child.pid, stop)
+        messages = child.finish()
         torn_saves += any(folder.rglob(".*.partial"))
         assert (f"Resuming at step {before}:" if before else "Starting") in messages
         assert ("Interrupted, and saved" in messages) == (stop != signal.SIGKILL)

@@ -25,7 +25,7 @@ def shell(tmp_path):
 
 
 def install(shell, *args):
-    shell(sys.executable, "-m", "pip", "--python", "env/bin/python", "install", "--quiet", "--no-compile", *args)
+    shell(sys.executable, "-m", "pip", "--python", "env/bin/python", "install", "--quiet", *args)
 
 
 def wheel(shell, folder):

@@ -12,21 +12,26 @@ import pytest
 from nbdev.doclinks import nbglob
 
 from docs.tools.generate import PAGES
-from tests.helpers import NOTEBOOKS, ROOT
+from tests.helpers import NOTEBOOKS, ROOT, Forked, run_notebook
 
 
 def nbdev(command, *args, cwd=ROOT):
-    environment = os.environ | {"MPLBACKEND": "agg"}
-    done = subprocess.run(
-        [Path(sys.executable).with_name(command), *args], cwd=cwd, env=environment, capture_output=True, text=True
-    )
+    done = subprocess.run([Path(sys.executable).with_name(command), *args], cwd=cwd, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
 
 @pytest.mark.parametrize("notebook", NOTEBOOKS, ids=lambda path: str(path.relative_to(ROOT / "nbs").with_suffix("")))
-def test_notebook_runs(notebook):
-    assert "Success." in nbdev("nbdev_test", notebook)
+def test_notebook_runs(notebook, tmp_path, monkeypatch):
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    messages = Forked(tmp_path / "log", run_notebook, notebook).finish()
+    assert "Success." in messages, messages
+
+
+@pytest.mark.parametrize("command", ["nbdev_test", "nbdev-test"])
+def test_the_command_tests_a_folder(command):
+    output = nbdev(command, "nbs/config", "--do-print")
+    assert "Success." in output and output.count("Completed") == len(list(ROOT.glob("nbs/config/*.ipynb")))
 
 
 def test_as_many_notebooks_are_tested_as_exist():
