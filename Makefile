@@ -20,7 +20,7 @@ demo: .venv/.package  ## Train on Multi30k for two minutes, then score, translat
 lab: setup  ## Open the notebooks in JupyterLab
 	$(BIN)/jupyter lab --ServerApp.root_dir=. nbs/index.ipynb $(LAB)
 
-docs: setup $(QUARTO)  ## Build the site into _docs/, from the stored outputs; no notebook is run
+docs: .venv/.nbdev $(QUARTO)  ## Build the site into _docs/, from the stored outputs; no notebook is run
 	rm -rf _proc _docs
 	$(WITH_QUARTO) $(BIN)/nbdev-proc-nbs --n-workers 0
 	$(WITH_QUARTO) quarto render _proc --no-execute --quiet
@@ -29,7 +29,7 @@ docs: setup $(QUARTO)  ## Build the site into _docs/, from the stored outputs; n
 preview: docs  ## Serve the site at http://127.0.0.1:8000
 	$(BIN)/python -m http.server --bind 127.0.0.1 --directory _docs $(PORT)
 
-site-check: docs  ## Drive the site and JupyterLab in Chromium, which must be on the PATH
+site-check: setup docs  ## Drive the site and JupyterLab in Chromium, which must be on the PATH
 	$(BIN)/pytest -m browser --numprocesses 2
 
 install-check: setup  ## Install a wheel and a git clone into empty environments, and use them
@@ -74,11 +74,16 @@ export: setup  ## Regenerate transformer/, README.md and docs/reference.md from 
 	$(BIN)/python -c 'from transformer.native import machine; machine()'
 	touch $@
 
-# The extras and the notebooks' tools. nbdev's commands also get the names that they had before nbdev 3.
-.venv/.tools: .venv/.package
+# nbdev alone, which is all that the site needs. Its commands also get the names that they had before nbdev 3.
+.venv/.nbdev: .venv/.python-$(VERSION) constraints.txt
+	$(INSTALL) nbdev
+	cd $(BIN) && for command in nbdev-*; do ln -sf $$command $$(echo $$command | tr - _); done
+	touch $@
+
+# The extras, and the tools for notebooks and tests.
+.venv/.tools: .venv/.nbdev .venv/.package
 	$(INSTALL) --editable '.[dev,xlsx,parquet,ctranslate2,tensorboard,hub,widgets]'
 	$(INSTALL) opencc || echo 'OpenCC could not be built: it needs g++ and cmake. Only the setting script and its tests use it.' >&2
-	cd $(BIN) && for command in nbdev-*; do ln -sf $$command $$(echo $$command | tr - _); done
 	touch $@
 
 .venv-peers/.installed: benchmarks/requirements.txt

@@ -20,8 +20,6 @@ jobs:
           python-version-file: .python-version
       - uses: quarto-dev/quarto-actions/setup@v2
       - run: make docs
-        env:
-          PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
       - uses: actions/upload-pages-artifact@v3
         with:
           path: _docs

@@ -30,18 +30,20 @@ PAGES = sorted(SITE.rglob("*.html"))
 
 @pytest.fixture(scope="module")
 def browser():
+    "It can ask only this machine for anything."
     program = shutil.which("chromium") or shutil.which("chromium-browser") or pytest.fail("Chromium is not on the PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        yield playwright.chromium.launch(
+            executable_path=program, args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+        )
 
 
 @pytest.fixture
 def page(browser):
-    "It may ask only this machine for anything, and keeps its `errors`."
+    "It keeps its `errors`."
     with browser.new_context(viewport={"width": 1400, "height": 1000}) as context:
         page = context.new_page()
         page.errors = []
-        context.route(lambda url: urlsplit(url).hostname != "127.0.0.1", lambda route: route.abort())
         page.on("console", lambda m: m.type == "error" and page.errors.append((page.url, m.text, m.location["url"])))
         page.on("pageerror", lambda error: page.errors.append((page.url, str(error))))
         page.on("dialog", lambda dialog: (page.errors.append(dialog.message), dialog.dismiss()))

@@ -16,7 +16,7 @@ from transformer.translate import Translator
 
 def test_quick_learns_multi30k_and_translates_it_as_plain_torch_does(cli, corpora):
     corpora("multi30k")
-    cli("train", "--data", "multi30k", "--out", "run", "--steps", 400, "--device", "cpu")
+    cli("train", "--data", "multi30k", "--out", "run", "--steps", 250, "--device", "cpu")
     assert Run("run").records("valid")[-1]["bleu"] > 20
 
     sources, references = zip(*load_dataset("multi30k", "valid")[:500], strict=True)
@@ -30,6 +30,7 @@ def test_quick_learns_multi30k_and_translates_it_as_plain_torch_does(cli, corpor
     assert compiled.translate(sources[:100][::-1], batch_size=3, split=False)[::-1] == ours[:100]
 
 
+@pytest.mark.filterwarnings("ignore:.*use of fork")
 def test_a_translator_survives_copying_forking_and_threads(run, two_threads):
     lines, translator = [src for src, _ in sample_pairs("test")], Translator.load(run, device="cpu")
     expected, copies = translator.translate(lines), [copy.deepcopy(translator), pickle.loads(pickle.dumps(translator))]
