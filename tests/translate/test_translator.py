@@ -5,6 +5,7 @@ import multiprocessing
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 import torch
 
 from transformer.datasets import load_dataset
