@@ -129,7 +129,7 @@ def table(rows):
         rates = ", ".join(f"{precision} {rate / 1e9:,.0f}" for precision, rate in limits.items())
         text += f"\nMeasured ({', '.join(dict.fromkeys(row['section'] for row in here))}) on {name}."
         text += f" Limits, in G operations a second: {rates}.\n" if rates else "\n"
-    unmeasured = "Nothing was measured on a GPU.\n\n" * all(row["device"] == "cpu" for row in rows)
+    unmeasured = "This table has no figure from a GPU.\n\n" * all(row["device"] == "cpu" for row in rows)
     return f"{text}\n{unmeasured}{NOTES}"
 
 

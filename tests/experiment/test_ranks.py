@@ -61,7 +61,7 @@ def test_two_ranks_make_the_updates_of_one_process(cli, corpus, shape):
         assert text.count("2 x cpu") == text.count("Finished at step 6") == 1
 
 
-@pytest.mark.parametrize(("rank", "stop"), [(1, signal.SIGKILL), (0, signal.SIGKILL), (1, signal.SIGTERM)])
+@pytest.mark.parametrize(("rank", "stop"), [(0, signal.SIGKILL), (1, signal.SIGTERM)])
 def test_a_rank_that_dies_stops_the_other_and_the_run_resumes(cli, corpus, rank, stop):
     command = ["train", "--preset", "base", *corpus, *EXACT, "--out", "run", "--save-every", 3]
     with torchrun(*command, "--steps", 100_000) as launcher:

@@ -29,7 +29,7 @@ def install(shell, *args):
 
 
 def wheel(shell, folder):
-    shell(sys.executable, "-m", "build", "--outdir", "dist", ROOT)  # by way of a source distribution
+    shell(sys.executable, "-m", "build", "--no-isolation", "--outdir", "dist", ROOT)  # by way of a source distribution
     return next(folder.glob("dist/*.whl"))
 
 
@@ -39,7 +39,7 @@ def use(shell, site):
         path.relative_to(ROOT) for path in ROOT.glob("transformer/**/*.py")
     }
     command = "env/bin/transformer"
-    shell(command, "train", "--data", "sample", "--out", "run", "--steps", "400", *TINY, "d_model=64", "compile=true")
+    shell(command, "train", "--data", "sample", "--out", "run", "--steps", "300", *TINY, "d_model=64", "compile=true")
     assert "Mädchen" in shell(command, "translate", "run", input="A girl sings today.\n")
     assert json.loads(shell(command, "evaluate", "run", "--data", "sample", "--json"))["bleu"] > 60
     assert "curves.png" in shell(command, "plot", "run")

@@ -6,17 +6,14 @@
 __all__ = ['StaticStep']
 
 # %% ../../nbs/cuda/01_decoding.ipynb #35c973ce
-import threading
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from ..beam import AFTER_BLANK, DEAD, FIRST, FREE, Answer, Task, next_scores
-from . import Pool, Replay
+from ..beam import DEAD, Answer, Task, next_scores
+from . import Replay
 from ..model import DecoderState, KeysValues, LayerCache, Transformer, as_mask
 
 # %% ../../nbs/cuda/01_decoding.ipynb #f5b2078e
@@ -50,39 +47,11 @@ class _StaticState(DecoderState):
         self.hidden.scatter_(2, self.columns[:, None].expand(len(self.hidden), -1, 1), False)
         return self.position, as_mask(self.hidden)[:, None]
 
-# %% ../../nbs/cuda/01_decoding.ipynb #7cc144e3
-_BLOCK = 64
-
-
-class _Best:
-    "`(log_p + table[rules]).topk(k)`, sooner."
-
-    def __init__(self, table: np.ndarray, k: int, device: torch.device) -> None:
-        self.size, self.whole, self.k = table.shape[1], table.shape[1] // _BLOCK, k
-        table = np.pad(table, [(0, 0), (0, _BLOCK - self.size % _BLOCK)], constant_values=-np.inf)
-        ruled = table[[FREE, FIRST, AFTER_BLANK]].any(0).reshape(-1, _BLOCK).any(1)
-        self.blocks = min(len(ruled), k + int(ruled.sum()))
-        self.table, self.ruled = torch.from_numpy(table).to(device), torch.from_numpy(ruled).to(device)
-
-    def __call__(self, log_p: Tensor, rules: Tensor) -> tuple[Tensor, Tensor]:
-        maxima = log_p[:, : self.whole * _BLOCK].unflatten(1, (self.whole, _BLOCK)).amax(2)
-        blocks = F.pad(maxima, (0, 1)).masked_fill(self.ruled, torch.inf).topk(self.blocks, sorted=False).indices
-        columns = (blocks[:, :, None] * _BLOCK + torch.arange(_BLOCK, device=log_p.device)).flatten(1)
-        tokens = columns.clamp(max=self.size - 1)
-        top, places = (log_p.gather(1, tokens) + self.table[rules[:, None], columns]).topk(self.k)
-        return top, tokens.gather(1, places)
-
-# %% ../../nbs/cuda/01_decoding.ipynb #f721c4e8
-@lru_cache(16)
-def _pool(device: torch.device, _thread: int) -> Pool:
-    "One batch leaves its memory to the next."
-    return Pool(device)
-
 
 class StaticStep:
     @torch.no_grad()
     def __init__(self, model: Transformer, task: Task) -> None:
-        self.task, best = task, _Best(task.table, task.k, model.device)
+        self.task, table = task, torch.from_numpy(task.table).to(model.device)
         state = _StaticState(model.encode(torch.from_numpy(task.src).to(model.device)), task.beam, task.length)
         self.places = np.arange(len(task.src) * task.beam).reshape(-1, task.beam)  # of the search's rows among ours
         self.question = torch.zeros(3, *self.places.shape, dtype=torch.long, device=model.device)
@@ -91,9 +60,9 @@ class StaticStep:
         def compute() -> tuple[Tensor, ...]:
             state.select(parents)
             scores = next_scores(model, state, tokens)
-            return scores, *best(scores.log_softmax(-1), rules.flatten())
+            return scores, *(scores.log_softmax(-1) + table[rules.flatten()]).topk(task.k)
 
-        self.compute = Replay(compute, _pool(model.device, threading.get_ident()))
+        self.compute = Replay(compute, model.device)
 
     @torch.no_grad()
     def _advance(self, parents: np.ndarray, tokens: np.ndarray, rules: np.ndarray) -> tuple[Tensor, ...]:

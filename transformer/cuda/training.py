@@ -14,10 +14,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from . import Pool, Replay
+from . import Replay
 from ..data import EOS, PAD, Batch
 from ..model import Transformer
-from ..train import Objective, accumulate, smoothed_loss
+from ..train import Objective, accumulate, teacher_force
 
 # %% ../../nbs/cuda/02_training.ipynb #43cf14db
 def round_up(n: int) -> int:
@@ -36,14 +36,17 @@ def bucket(batch: Batch, longest: int) -> Tensor:
 class GraphGradients:
     def __init__(self, model: Transformer, backend: str | Callable[..., Any] | None = None) -> None:
         self.gradients = {p: torch.zeros_like(p) for p in model.parameters()}  # a graph adds to fixed addresses
-        self.tokens, self.pool = torch.ones((), device=model.device), Pool(model.device)
+        self.tokens, self.pool = torch.ones((), device=model.device), Replay.pool(model.device)
         self.graphs: dict[tuple[Any, ...], tuple[Tensor, Replay[Tensor]]] = {}
-        self.compiled, self.loss_of = bool(backend), smoothed_loss
-        if backend:
-            torch.compiler.reset()  # it compiles a function only eight times, and a sweep has more networks than that
-            self.loss_of = torch.compile(smoothed_loss, backend=backend, dynamic=True)
-            for layer in [*model.encoder, *model.decoder]:
-                layer.compile(backend=backend, dynamic=True)
+        self.compiled = torch.compile(teacher_force, backend=backend, fullgraph=True) if backend else None
+
+    def _forward(self, model: Transformer, batch: Batch) -> Tensor:
+        if not self.compiled:
+            return teacher_force(model, batch)
+        batch = Batch(batch.src.clone(), batch.tgt.clone())
+        for side in batch:
+            torch._dynamo.maybe_mark_dynamic(side, [0, 1])  # one compilation serves every shape
+        return self.compiled(model, batch)
 
     def __call__(self, model: Transformer, batches: Sequence[Batch], objective: Objective) -> Tensor:
         torch._foreach_zero_(list(self.gradients.values()))
@@ -53,15 +56,15 @@ class GraphGradients:
         try:
             return sum((self._replay(model, batch, objective) for batch in batches), torch.zeros_like(self.tokens))
         except torch.OutOfMemoryError:  # smaller micro-batches will follow, and need the memory that these graphs hold
-            self.graphs, self.pool = {}, Pool(model.device)
+            self.graphs, self.pool = {}, Replay.pool(model.device)
             raise
 
     def _replay(self, model: Transformer, batch: Batch, objective: Objective) -> Tensor:
         ids = bucket(batch, model.config.max_positions)
         if (key := (ids.shape, objective)) not in self.graphs:
             place = torch.empty_like(ids, device=model.device)
-            work = partial(accumulate, model, [Batch(*place)], objective, self.loss_of)
-            self.graphs[key] = place, Replay(work, self.pool)
+            work = partial(accumulate, model, [Batch(*place)], objective, self._forward)
+            self.graphs[key] = place, Replay(work, model.device, self.pool)
         place, replay = self.graphs[key]
         place.copy_(ids.pin_memory() if place.is_cuda else ids, non_blocking=True)  # the host does not wait
         return replay()

@@ -42,8 +42,9 @@ def _parts(batches: Sequence[Batch], threads: int, size: int) -> list[list[_Side
 class NativeGradients:
     def __init__(self, model: Transformer, dtype: torch.dtype, threads: int) -> None:
         require_unchanged(
-            "ceebec4d",
+            "cfa00333",
             train.accumulate,
+            train.teacher_force,
             train.smoothed_loss,
             train.disagreement,
             train._ProjectedLoss.forward,
