@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# Not the python3 of .venv, which may be an older one that is about to be replaced.
+PYTHON ?= $(or $(firstword $(filter-out $(CURDIR)/.venv/%,$(wildcard $(addsuffix /python3,$(subst :, ,$(PATH)))))),python3)
 VERSION := $(shell cat .python-version)
 PEERS_VERSION := 3.12# eole needs pyonmttok, which is built for no later Python
 comma := ,

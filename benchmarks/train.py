@@ -1,5 +1,6 @@
 """Target tokens a second, padding excluded, against the faster of `nn.Transformer` and eole."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -50,7 +51,8 @@ def cell(shape, corpus, args):
             name: stack.enter_context(Worker(job, scratch=scratch, **setup, **options)).ask
             for name, (job, options) in systems.items()
         }
-        interleave(jobs, 2 if gpu else 1)
+        with ThreadPoolExecutor(len(jobs) if gpu else 1) as warming:  # compiling takes minutes, and needs no GPU
+            list(warming.map(lambda job: [job() for _ in range(1 + gpu)], jobs.values()))
         found = {name: figures(laps, rate) for name, laps in interleave(jobs, args.repeats).items()}
     work = 3 * operations(model, inputs.source_share(data), 1) * median(found["ours"]["values"])
     row = dict(case=f"{shape}, {corpus}", against="fastest", target=2, systems=found)

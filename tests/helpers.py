@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from transformer.beam import DEAD, FREE, Task, rule_table
+from transformer.beam import DEAD, FREE, Task, grammar_of
 from transformer.config import ModelConfig
 from transformer.data import PAD
 from transformer.datasets.sample import sample_pairs
@@ -105,7 +105,7 @@ def check_step(start, model, tolerance=1e-4, sentences=5, beam=3, length=20):
     rng, size = np.random.default_rng(0), model.tgt_embedding.weight.shape[0]
     src = rng.integers(4, model.src_embedding.weight.shape[0], (sentences, 19))
     src[np.arange(19) > np.linspace(0, 19, sentences)[:, None]] = PAD
-    task = Task(src, beam, length, rule_table(size, (4,)))
+    task = Task(src, beam, length, grammar_of(size, [4]).table)
     step, parents = start(model, task), np.arange(sentences * beam).reshape(-1, beam)
     sources, written = src.repeat(beam, 0), np.zeros((sentences * beam, 0), np.int64)
     for number in range(length):

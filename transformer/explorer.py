@@ -44,7 +44,7 @@ def watch_search(translator: Translator, sentence: str, beam: int) -> Explored:
             return super().__call__(parents, tokens, rules)
 
     c = SearchConfig(beam=beam, alpha=translator.config.alpha, extra_length=translator.config.extra_length)
-    (best,) = search(translator.model, Sentences.of([source]).pad(np.arange(1)), c, beam, translator.blank, Noting)
+    (best,) = search(translator.model, Sentences.of([source]).pad(np.arange(1)), c, beam, translator.grammar, Noting)
     return Explored(source, best, paths | {(*h.ids, EOS) for h in best})
 
 

@@ -23,7 +23,7 @@ from .hardware.functional import Dropout, dropout, fuses_attention, softmax
 # %% ../nbs/01_model.ipynb #099852a9
 def as_mask(forbidden: Tensor) -> Tensor:
     "What to add to attention scores so that `forbidden` keys get no weight."
-    return forbidden * -1e9
+    return forbidden.float() * -1e9
 
 
 def attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor, drop: float = 0.0) -> tuple[Tensor, Tensor]:

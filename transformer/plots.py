@@ -127,7 +127,7 @@ MAX_PLOTTED_TOKENS = 60
 
 
 def plotted_ids(translator: Translator, sentence: str) -> list[int]:
-    source = translator.vocab.src.encode(converter(translator.config.script, translator.config.src)(sentence))
+    source = translator.vocab.source(converter(translator.config.script, translator.config.src)(sentence))
     if not 0 < len(source) <= (limit := min(MAX_PLOTTED_TOKENS, translator.longest)):
         raise UserError(f"pictures are drawn for a sentence of 1 to {limit} tokens, and this one has {len(source)}")
     return source

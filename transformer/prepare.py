@@ -6,7 +6,6 @@
 __all__ = ['prepare']
 
 # %% ../nbs/tools/03_prepare.ipynb #480c0e6b
-from collections.abc import Sequence
 from pathlib import Path
 
 from .config import Config
@@ -15,8 +14,9 @@ from .corpus.encoding import write_corpus
 from .experiment.inputs import Inputs
 from .experiment.sizing import sized
 from .files import UserError, new_folder
+from .files.lines import Encoding
 from .run import Run
-from .sources import Source
+from .sources import ColumnChoice, Source
 
 # %% ../nbs/tools/03_prepare.ipynb #7eef6177
 def prepare(
@@ -27,8 +27,8 @@ def prepare(
     train: Source | None = None,
     valid: Source | None = None,
     test: Source | None = None,
-    encoding: str = "utf-8",
-    columns: Sequence[str | int] | None = None,
+    encoding: Encoding = "utf-8",
+    columns: ColumnChoice = None,
     init: str | Path | None = None,
 ) -> Corpus:
     "Clean and encode a corpus into the new folder `out`; for fine-tuning the run `init`, with that run's vocabulary."

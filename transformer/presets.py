@@ -11,7 +11,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from .config import SIZED, Config
+from .config import MEASURED, SIZED, Config
 from .files import UserError
 from .files.lines import File
 
@@ -37,10 +37,10 @@ PRESETS: dict[str, dict[str, Any]] = {
         **dict(encoder_layers=2, decoder_layers=2, d_model=128, d_ff=512, heads=4, norm="pre", dropout=0.05),
         **dict(optimizer="muon", muon_lr=0.03, lr=0.01, weight_decay=0.15),
         **dict(schedule="decay", warmup=50, decay_share=0.95, batch_tokens=2048, accumulate=1, minutes=2),
-        **dict(log_every=20, valid_every=500, save_every=500, average=0, auto=SIZED),
+        **dict(log_every=20, valid_every=500, save_every=500, average=0, auto=SIZED + MEASURED),
     },
     "best": {
-        **dict(vocab_size=5000, max_length=128, alpha=1.5, beam=5),
+        **dict(vocab_size=5000, max_length=128, alpha=1.0, beam=5, auto=MEASURED),
         **dict(encoder_layers=4, decoder_layers=3, d_model=192, d_ff=384, heads=4, norm="pre", dropout=0.15),
         **dict(optimizer="muon", muon_lr=0.016, lr=0.008, weight_decay=0.3, rdrop=4),
         **dict(schedule="decay", warmup=100, decay_share=0.95, batch_tokens=4096, accumulate=1, minutes=60),
@@ -59,7 +59,8 @@ def preset(name: str = "quick", /, **changes: Any) -> Config:
 def fine_tuning(config: Config) -> Config:
     "`config` with a tenth of its peak rates and a short warm-up, in one direction, keeping the best model."
     rates = {"lr": config.peak_rate / 10, "muon_lr": config.muon_lr / 10, "warmup": min(config.warmup, 100)}
-    return config.replace(**rates, average=0, both_directions=0, device="auto")
+    auto = tuple(dict.fromkeys([*config.auto, "extra_length"]))  # the new text may be spelt in bytes
+    return config.replace(**rates, average=0, both_directions=0, device="auto", auto=auto)
 
 # %% ../nbs/tools/01_presets.ipynb #2f862595
 def read_settings(path: str | Path) -> dict[str, Any]:

@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
-from .config import BUDGETS, Config, DataConfig
+from .config import BUDGETS, MEASURED, Config, DataConfig
 from .evaluation import evaluate
 from .evaluation.held_out import held_out_pairs
 from .evaluation.validation import teacher_forced
-from .experiment import cores_of, inherit, parent_of, train
+from .experiment import as_it_began, cores_of, inherit, parent_of, train
 from .experiment.inputs import Inputs
 from .experiment.loop import Diverged
 from .experiment.sizing import sized
@@ -98,7 +98,9 @@ def _terms(config: Config, variants: list[Config], survey: _Survey, path: Path) 
             raise UserError(f"{path.parent} was begun with {cause}; give this sweep a new folder")
     if rdrop and earlier["fitted"].get("dropout") == 0:
         raise UserError(f"{path.parent} was fitted with no dropout, which rdrop needs; give this sweep a new folder")
-    return terms | {"fitted": {key: getattr(fresh, key) for key in config.auto} | earlier["fitted"]}
+    return terms | {
+        "fitted": {key: getattr(fresh, key) for key in config.auto if key not in MEASURED} | earlier["fitted"]
+    }
 
 
 def _check(folder: Path, config: Config, init: str | Path | None) -> None:
@@ -139,14 +141,16 @@ def sweep(
     inputs = Inputs(**{key: value for key, value in data.items() if key not in ("init", "watch")})
     if (out / "run.json").exists():
         raise UserError(f"{out} is a run; give the sweep a folder of its own")
-    config = inputs.settle(inherit(config, Run(data["init"])) if data.get("init") else config)
+    begun = next((Run(path.parent) for path in sorted(out.glob("*/seed-*/run.json"))), None)
+    config = as_it_began(inherit(config, Run(data["init"])) if data.get("init") else config, begun)
+    config = inputs.settle(config, resuming=bool(begun))
     configs = configs_of(config, variants)
     for key in DataConfig.model_fields if inputs.prepared else ["src", "tgt", "script"]:
         if any(getattr(c, key) != getattr(config, key) for c in configs.values()):
             raise UserError(f"the variants cannot differ in {key}: they must share their data")
     survey = _survey(inputs, config, splits)
     terms = _terms(config, list(configs.values()), survey, out / "sweep.json")
-    fitted = {key: terms["fitted"][key] for key in config.auto}
+    fitted = {key: value for key, value in terms["fitted"].items() if key in config.auto}
     configs = configs_of(config.replace(**fitted), variants)
     jobs = {out / name / f"seed-{seed}": c.replace(seed=seed) for seed in seeds for name, c in configs.items()}
     for folder, c in jobs.items():

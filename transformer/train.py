@@ -52,7 +52,10 @@ class _ProjectedLoss(torch.autograd.Function):
 
 def smoothed_loss(hidden: Tensor, output: nn.Linear, target: Tensor, smoothing: float) -> Tensor:
     "The label-smoothed cross-entropy of `output(hidden)`, summed over the tokens of `target` that are not padding."
-    return _ProjectedLoss.apply(hidden.flatten(0, -2), output.weight, output.bias, target.flatten(), smoothing)
+    hidden, target = hidden.flatten(0, -2), target.flatten()
+    if torch.compiler.is_compiling():  # the compiler finds such savings by itself
+        return F.cross_entropy(output(hidden), target, ignore_index=PAD, reduction="sum", label_smoothing=smoothing)
+    return _ProjectedLoss.apply(hidden, output.weight, output.bias, target, smoothing)
 
 # %% ../nbs/02_train.ipynb #901e98f1
 def disagreement(hidden: Tensor, output: nn.Linear, target: Tensor) -> Tensor:
@@ -76,8 +79,10 @@ def rate_factor(c: TrainConfig, step: int, spent: float) -> float:
     return min(step / c.warmup, after_warmup[c.schedule])
 
 # %% ../nbs/02_train.ipynb #8412925f
-def teacher_force(model: Transformer, batch: Batch) -> Tensor:
-    return model.decode(batch.tgt_in, model.encode(batch.src))
+def teacher_force(model: Transformer, batch: Batch, smoothing: float) -> tuple[Tensor, Tensor]:
+    "The decoder's vectors, given the true words before each, and their loss."
+    hidden = model.decode(batch.tgt_in, model.encode(batch.src))
+    return hidden, smoothed_loss(hidden, model.output, batch.tgt, smoothing)
 
 
 class Objective(NamedTuple):
@@ -93,17 +98,17 @@ def accumulate(
     model: Transformer,
     batches: Sequence[Batch],
     objective: Objective,
-    forward: Callable[[Transformer, Batch], Tensor] = teacher_force,
+    forward: Callable[[Transformer, Batch, float], tuple[Tensor, Tensor]] = teacher_force,
 ) -> Tensor:
     "Add the gradient of the loss on `batches` to the model's, and return that loss."
     tokens, smoothing, dtype, rdrop = objective
-    total = torch.zeros((), device=model.device)
+    total = torch.zeros((), dtype=torch.float32, device=model.device)
     for batch in batches:
         batch = batch.to(model.device)
         run = Batch(*(side.repeat(2, 1) for side in batch)) if rdrop else batch
         with torch.autocast(model.device.type, dtype, enabled=dtype != torch.float32):
-            hidden = forward(model, run)
-            loss = smoothed_loss(hidden, model.output, run.tgt, smoothing) / tokens
+            hidden, loss = forward(model, run, smoothing)
+            loss = loss / tokens
             if rdrop:
                 loss = loss / 2 + rdrop / 4 * disagreement(hidden, model.output, batch.tgt) / tokens
         loss.backward()

@@ -1,5 +1,7 @@
 """Faults that users have met in other toolkits, and real text. The chapters check the rest beside their code."""
 
+import re
+import unicodedata
 from collections import Counter
 from itertools import combinations
 
@@ -41,7 +43,9 @@ def test_real_text_round_trips_through_a_vocabulary_of_other_text(corpora):
     assert len(subwords) == 1500
     for name in ["multi30k/train.de.gz", "newstest/newstest2014.de", "ntrex/newstest2019-ref.zho-CN.txt"]:
         for line in File(corpora(name)).lines():
-            assert subwords.decode(subwords.encode(line)) == " ".join(line.split())
+            assert subwords.decode(subwords.encode(line)) == unicodedata.normalize(
+                "NFC", " ".join(re.sub("[\xad\u200b\u200e]", "", line).split())
+            )
 
 
 def test_the_plain_step_answers_as_the_whole_model():

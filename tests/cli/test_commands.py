@@ -229,7 +229,7 @@ MISTAKES = {
     "evaluate trained --data sample --split dev": "no split 'dev'",
     "evaluate --hyp a.de --ref short.de --tgt de": "a.de has 100 lines but short.de has 2",
     "evaluate --hyp a.de --ref a.de": "--tgt",
-    "evaluate --hyp a.de --ref a.de --tgt de --beam 2": "no --output or search options",
+    "evaluate --hyp a.de --ref a.de --tgt de --beam 2": "no options of a run",
     "info": "give either",
     "plot nowhere": "not a run folder",
 }

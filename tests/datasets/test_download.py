@@ -122,6 +122,18 @@ def test_a_corpus_that_is_published_whole_is_split(site, name):
     assert all(splits) and sorted(sum(splits, [])) == sorted(pairs) and len(site.agents) == 1
 
 
+def test_tatoeba_comes_from_opus_and_in_one_script(site):
+    pairs = [(f"Eat {i}.", f"他在{'这里吃饭' if i % 2 else '這裡吃飯'}{i}。") for i in range(50)]
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        for end, texts in zip(["en", "cmn", "xml"], [*zip(*pairs, strict=True), ["<cesAlign/>"]], strict=True):
+            archive.writestr(f"Tatoeba.cmn-en.{end}", lines(texts))
+        archive.writestr("README", "About.")
+    site.publish("tatoeba/cmn-en.txt.zip", packed.getvalue())
+    site.publish("tatoeba/cmn-eng.zip", tatoeba("cmn.txt", [("Not this.", "不是。")]))
+    assert {zh[:6] for zh, _ in load_dataset("tatoeba-en-zh", "train", "zh", "en")} == {"他在这里吃饭"}
+    assert len({zh[:6] for _, zh in load_dataset("tatoeba-en-zh", "train", script="mixed")}) == 2
+
+
 def test_a_download_that_is_cut_off_is_tried_three_times(site):
     site.publish("tatoeba/deu-eng.zip", content := tatoeba("deu.txt", sample_pairs()))
     site.cuts = [200_000] * 5

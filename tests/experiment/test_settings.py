@@ -48,7 +48,7 @@ def test_tensorboard_holds_the_records(cli, corpus, monkeypatch):
 
 
 def test_one_script_is_learnt_read_and_scored(cli):
-    traditional = OpenCC("s2t").convert
+    traditional = OpenCC("s2tw").convert
     for split, count in ("train", 1500), ("test", 40):
         pairs = sample_pairs(split, tgt="zh")[:count]
         write_lines(f"{split}.tsv", (f"{en}\t{traditional(zh) if i % 2 else zh}" for i, (en, zh) in enumerate(pairs)))

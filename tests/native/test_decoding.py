@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.helpers import check_step, random_model
-from transformer.beam import Task, rule_table
+from transformer.beam import Task, grammar_of
 from transformer.data import PAD
 from transformer.native.decoding import NativeStep
 from transformer.native.memory import spare
@@ -47,4 +47,4 @@ def test_a_beam_wider_than_the_vocabulary_and_then_memory_that_was_left_dirty():
 @pytest.mark.parametrize("src", [[4, 30], [-1], [PAD], [4] * 1025], ids=["unknown", "negative", "empty", "long"])
 def test_a_source_that_would_lead_it_astray_is_refused(src):
     with pytest.raises(ValueError):
-        native("fp32")(random_model(), Task(np.array([src]), 1, 5, rule_table(30)))
+        native("fp32")(random_model(), Task(np.array([src]), 1, 5, grammar_of(30).table))

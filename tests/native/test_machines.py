@@ -27,15 +27,23 @@ def test_the_kernels_agree_with_torch_under_avx2_and_without_a_compiler(tmp_path
     assert len(list(tmp_path.glob("transformer/engine-*.o"))) == 1
 
 
-def test_a_short_job_compiles_nothing_and_a_run_keeps_to_its_path(cli, corpus, run, tmp_path):
+def test_a_short_translation_compiles_nothing_and_training_does_not_depend_on_the_cache(cli, corpus, run, tmp_path):
     new = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache")}
     command, lines = ["train", *corpus, *TINY, "--device", "cpu"], ["A girl sings.", "A tall man feeds a dog."]
-    assert process(*command, "--out", "halves", "--steps", 3, "--set", "schedule=paper", env=new).status == 0
     translations = process("translate", run, stdin="\n".join(lines), env=new).out.splitlines()
     assert translations == Translator.load(run).translate(lines) and not list(tmp_path.rglob("engine-*"))
 
-    digests = {}
-    for out, choice in [("halves", "none"), ("torch", "false"), ("engine", "none")]:  # here the engine is at hand
-        cli(*command, "--out", out, "--steps", 6, "--set", "schedule=paper", f"compile={choice}")
-        digests[out] = cli("info", out, "--json").json()["weights_sha256"]
-    assert digests["halves"] == digests["torch"] != digests["engine"]
+    assert process(*command, "--out", "cold", "--steps", 6, env=new).status == 0
+    cli(*command, "--out", "warm", "--steps", 6)
+    cli(*command, "--out", "torch", "--steps", 6, "--set", "compile=false")
+    digests = {out: cli("info", out, "--json").json()["weights_sha256"] for out in ("cold", "warm", "torch")}
+    assert digests["cold"] == digests["warm"] != digests["torch"]
+
+
+@pytest.mark.parametrize("library", ["numba", "llvmlite"])
+def test_torch_does_the_work_when_the_compiler_is_broken(cli, corpus, tmp_path, library):
+    (tmp_path / "broken").mkdir()
+    (tmp_path / f"broken/{library}.py").write_text("raise OSError('not for this machine')")
+    broken = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache"), "PYTHONPATH": str(tmp_path / "broken")}
+    result = process("train", *corpus, *TINY, "--device", "cpu", "--out", "run", "--steps", 2, env=broken)
+    assert result.status == 0 and "plain torch" in result.err and "not for this machine" in result.err

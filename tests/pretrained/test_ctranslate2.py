@@ -54,7 +54,7 @@ def test_greedy_translations_of_real_text_agree(cli, corpora, tgt, settings):
     else:
         train, *held = ([corpora(f"tatoeba/en-zh/{name}.tsv")] for name in ("valid", "test", "train"))
     lines = [src for files in held for src, _ in read_pairs(files)][:1000]
-    small = [*TINY, "vocab_size=2000", "dropout=0", *settings.split()]
+    small = [*TINY, f"vocab_size={2000 if tgt == 'de' else 4000}", "dropout=0", *settings.split()]
     cli("train", "--train", *train, "--src", "en", "--tgt", tgt, "--out", "run", "--steps", 400, *small)
     cli("export", "run", *EXPORT)
     ours = Translator.load("run").translate(lines, beam=1, split=False)

@@ -43,7 +43,7 @@ def use(shell, site):
     assert "Mädchen" in shell(command, "translate", "run", input="A girl sings today.\n")
     assert json.loads(shell(command, "evaluate", "run", "--data", "sample", "--json"))["bleu"] > 60
     assert "curves.png" in shell(command, "plot", "run")
-    assert json.loads(shell(command, "info", "run", "--json"))["step"] == 400
+    assert json.loads(shell(command, "info", "run", "--json"))["step"] == 300
 
 
 def site_of(folder):

@@ -76,3 +76,7 @@ def test_the_picture_is_the_tree():
     assert set(re.findall(r"[├└]── (\w+)", picture)) == {
         p.relative_to(ROOT / "nbs").with_suffix("").parts[0] for p in NOTEBOOKS
     }
+
+
+def test_the_package_requires_the_python_that_make_uses():
+    assert f"min_python = {(ROOT / '.python-version').read_text()}" in (ROOT / "settings.ini").read_text("utf-8")

@@ -32,7 +32,7 @@ def shrunk(cli, monkeypatch):
     for name, dataset in datasets.DATASETS.items():
         monkeypatch.setitem(datasets.DATASETS, name, dataset._replace(read=read))
     settle = Inputs.settle
-    monkeypatch.setattr(Inputs, "settle", lambda self, config: settle(self, config).replace(**SMALL))
+    monkeypatch.setattr(Inputs, "settle", lambda *args, **how: settle(*args, **how).replace(**SMALL))
     for split in "train", "valid", "test":
         write_lines(f"{split}.en", [src for src, _ in read(split, "en", "de")])
         for lang in "de", "zh":

@@ -90,6 +90,8 @@ def test_markers_emoji_and_full_width_punctuation_reach_training_unchanged(cli, 
 
 @pytest.mark.parametrize("kind", ["bpe", "word"])
 def test_a_chinese_vocabulary_is_no_larger_than_asked(cli, kind):
-    pairs = [(f"line {i}", "".join(chr(0x4E00 + (7 * i + j) % 900) for j in range(4))) for i in range(600)]
+    pairs = [
+        (f"line {i % 450}", "".join(chr(0x4E00 + (7 * i + j) % 900) for j in range(4)) + f"，{i}") for i in range(1800)
+    ]
     _, _, vocab = prepare(cli, save("tsv", pairs), "--set", f"vocab={kind}", "tied=false", "vocab_size=400", tgt="zh")
     assert vocab.sizes == (400, 400)

@@ -35,7 +35,10 @@ def test_compare_takes_runs_and_files(cli, run, lines):
     assert len(found["sentences"]) == 5
     assert "within noise" in cli("compare", "same.de", "same.de", "--ref", "ref.de", "--tgt", "de").out
     write_lines("short.de", REFERENCES[1:])
-    assert "short.de has 29" in cli("compare", "same.de", "short.de", "--ref", "ref.de", "--tgt", "de", status=1).err
+    assert (
+        "short.de: cannot score 29"
+        in cli("compare", "same.de", "short.de", "--ref", "ref.de", "--tgt", "de", status=1).err
+    )
 
 
 def test_scores_stay_beside_the_rows_of_a_table(cli, run):

@@ -40,7 +40,7 @@ def test_sampling_depends_on_the_seed_and_not_on_how_the_input_arrives(cli, run,
 
 def test_consensus_beats_one_sample(cli, run):
     one, many = (
-        cli("evaluate", run, "--data", "sample", "--json", "--sample", *more).json() for more in ([], ["--mbr", 16])
+        cli("evaluate", run, "--data", "sample", "--json", "--epsilon", 0, *more).json() for more in ([], ["--mbr", 16])
     )
     assert many["chrf"] > one["chrf"] + 5
 

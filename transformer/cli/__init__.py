@@ -6,7 +6,7 @@
 __all__ = ['meaning_of', 'settings_help', 'make_parser']
 
 # %% ../../nbs/cli/00_cli.ipynb #69250801
-from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from argparse import Action, ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
@@ -15,6 +15,7 @@ from .. import __version__
 from . import examining, training, translating
 from ..config import MAX_BEAM, Config, Sampling
 from ..datasets import DATASETS
+from ..files.lines import File
 from ..plans import PLANS
 from ..presets import PRESETS, preset
 from ..sources.formats import READERS
@@ -34,9 +35,32 @@ def settings_help() -> str:
     return "\n".join(lines)
 
 # %% ../../nbs/cli/00_cli.ipynb #7cefa357
+class _Once(Action):
+    "An option whose second use would silently drop the first."
+
+    def __call__(self, parser: ArgumentParser, args: Namespace, value: Any, option: str | None = None) -> None:
+        if getattr(args, self.dest) is not None:
+            parser.error(f"{option} is given twice, and takes one value")
+        setattr(args, self.dest, value)
+
+
+class _ForFile(Action):
+    "An option that is `VALUE` for all files, or `FILE=VALUE` for one. It makes a mapping from their names."
+
+    def __call__(self, parser: ArgumentParser, args: Namespace, text: Any, option: str | None = None) -> None:
+        name, _, value = text.rpartition("=")
+        if name in getattr(args, self.dest):
+            parser.error(f"{option} is given twice; to give it for one file, write {option} FILE={value}")
+        if name and not File.at(name).path.exists():
+            parser.error(f"{option}: there is no file {name}")
+        setattr(
+            args, self.dest, getattr(args, self.dest) | {name: value.split(",") if self.dest == "columns" else value}
+        )
+
+
 def _add_settings(p: ArgumentParser) -> None:
     p.add_argument("--preset", metavar="NAME", help=f"{', '.join(PRESETS)} (default: quick)")
-    p.add_argument("--config", metavar="FILE", help="a TOML or JSON file of settings")
+    p.add_argument("--config", action=_Once, metavar="FILE", help="a TOML or JSON file of settings")
     p.add_argument("--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="change settings")
 
 
@@ -46,7 +70,9 @@ def _add_files(p: Any, option: str, meaning: str) -> None:
 
 def _add_corpus(p: ArgumentParser, option: str) -> None:
     group = p.add_mutually_exclusive_group(required=option == "--train")
-    group.add_argument("--data", metavar="NAME", help=f"a prepared folder, or one of {', '.join(DATASETS)}")
+    group.add_argument(
+        "--data", action=_Once, metavar="NAME", help=f"a prepared folder, or one of {', '.join(DATASETS)}"
+    )
     _add_files(group, option, f"two aligned files, an archive, or a file of {', '.join(READERS)}; may be repeated")
     if option == "--train":
         _add_files(p, "--valid", "validation text (default: held out from the training text)")
@@ -54,7 +80,7 @@ def _add_corpus(p: ArgumentParser, option: str) -> None:
         _add_options(p, src=str, tgt=str)
     else:
         p.add_argument("--split", default="test", help="the split of --data (default: test)")
-    p.add_argument("--columns", type=lambda text: text.split(","), metavar="SRC,TGT", help="names, or numbers from 1")
+    p.add_argument("--columns", action=_ForFile, default={}, metavar="[FILE=]SRC,TGT", help="names, or numbers from 1")
     _add_encoding(p)
 
 
@@ -65,7 +91,9 @@ def _add_options(p: Any, of: Any = Config, **kinds: type) -> None:
 
 
 def _add_encoding(p: ArgumentParser) -> None:
-    p.add_argument("--encoding", default="utf-8", help="of the input (default: utf-8)")
+    p.add_argument(
+        "--encoding", action=_ForFile, default={}, metavar="[FILE=]NAME", help="of the input (default: utf-8)"
+    )
 
 
 def _add_search(p: ArgumentParser) -> None:
@@ -79,15 +107,15 @@ def _add_sampling(p: ArgumentParser, alone: Any) -> None:
         "--mbr", type=int, metavar="N", help="of N candidates, take the one most like the others by chrF"
     )
     group = p.add_argument_group("sampling", "draw each token at random, instead of searching")
-    group.add_argument("--sample", action="store_true", help="implied by --temperature, --top-k and --top-p")
-    _add_options(group, Sampling, temperature=float, top_k=int, top_p=float, seed=int)
+    group.add_argument("--sample", action="store_true", help="implied by --temperature, --top-k, --top-p and --epsilon")
+    _add_options(group, Sampling, temperature=float, top_k=int, top_p=float, epsilon=float, seed=int)
 
 
 def _add_loading(p: ArgumentParser) -> None:
     p.add_argument("--reverse", action="store_true", help="target to source, for a run with both_directions=1")
     p.add_argument("--precision", default="auto", metavar="P", help="auto (fp32), fp32, bf16 or int8")
     p.add_argument("--weights", help="best, last or average (default: the run's own choice)")
-    p.add_argument("--device", default="auto", metavar="D", help="auto, cpu, cuda, cuda:1, ...")
+    p.add_argument("--device", default="auto", metavar="D", help="auto, cpu, cuda, cuda:1, mps, ...")
 
 # %% ../../nbs/cli/00_cli.ipynb #21663508
 _RUNS = "a run or an exported model; several make an ensemble"
@@ -135,14 +163,14 @@ def make_parser() -> ArgumentParser:
 
     p = command(translating.translate, "translate text, line by line")
     p.add_argument("runs", nargs="+", metavar="RUN", help=_RUNS)
-    p.add_argument("--input", metavar="FILE", help="default: standard input")
+    p.add_argument("--input", action=_Once, metavar="FILE", help="default: standard input")
     p.add_argument("--output", metavar="FILE", help="default: standard output")
     alone = p.add_mutually_exclusive_group()
     alone.add_argument("--n-best", type=int, metavar="N", help="write N translations, as one JSON object a line")
     _add_sampling(p, alone)
     alone = p.add_mutually_exclusive_group()
     alone.add_argument("--prefix", metavar="TEXT", help="how every translation must begin")
-    alone.add_argument("--prefixes", metavar="FILE", help="how each must begin, line by line")
+    alone.add_argument("--prefixes", action=_Once, metavar="FILE", help="how each must begin, line by line")
     p.add_argument("--no-split", action="store_true", help="do not split lines into sentences")
     _add_search(p)
     _add_encoding(p)
@@ -153,9 +181,11 @@ def make_parser() -> ArgumentParser:
     _add_search(p)
     _add_sampling(p, p)
     p.add_argument("--output", metavar="FILE", help="write each source, translation and reference, tab-separated")
-    p.add_argument("--hyp", metavar="FILE", help="translations to score, without a run")
-    p.add_argument("--ref", metavar="FILE", help="their references")
-    p.add_argument("--tgt", help="their language")
+    p.add_argument("--hyp", action=_Once, metavar="FILE", help="translations to score, without a run")
+    p.add_argument(
+        "--ref", action="append", metavar="FILE", help="their references, instead of --test; may be repeated"
+    )
+    _add_options(p, src=str, tgt=str)
     p.add_argument("--json", action="store_true", help="print one JSON object")
 
     p = command(
@@ -168,9 +198,16 @@ def make_parser() -> ArgumentParser:
     p.add_argument("--json", action="store_true", help="one JSON object a pair, with each token's log-probability")
 
     p = command(examining.compare, "test whether systems differ, and show the sentences where they differ most")
-    p.add_argument("systems", nargs="+", metavar="SYSTEM", help="runs, or files of translations; the baseline first")
+    p.add_argument(
+        "systems",
+        nargs="+",
+        metavar="SYSTEM",
+        help="runs, sweeps or their variants, or files of translations; the baseline first",
+    )
     _add_corpus(p, "--test")
-    p.add_argument("--ref", metavar="FILE", help="the references alone, if every system is a file")
+    p.add_argument(
+        "--ref", action="append", metavar="FILE", help="the references alone, if no system is a run; may be repeated"
+    )
     _add_options(p, src=str, tgt=str)
     _add_search(p)
     p.add_argument("--show", type=int, default=5, metavar="N", help="sentences to show (default: 5)")

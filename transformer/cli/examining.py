@@ -12,6 +12,8 @@ __lazy_modules__ = [
     "transformer.evaluation.metrics",
     "transformer.plots",
     "transformer.run",
+    "transformer.run.progress",
+    "transformer.run.weights",
     "transformer.translate",
 ]
 
@@ -20,32 +22,58 @@ from argparse import Namespace
 from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
+from statistics import fmean
+from typing import Any
 
-from .options import config_of, given_files, given_pairs, lines_of, output_to, sampling_of, translator_of
+from transformer.cli.options import (
+    config_of,
+    given_files,
+    given_pairs,
+    output_to,
+    references_of,
+    sampling_of,
+    targets_of,
+    translator_of,
+)
 from ..comparison import compare as compare_systems
 from ..config import Config
 from ..config.languages import language
 from ..datasets.script import converter
 from ..evaluation import evaluate as evaluate_translator
 from ..evaluation import info as facts_about
-from ..evaluation import triples
+from ..evaluation import notice_seen, triples
 from ..evaluation.metrics import score
 from ..files import UserError
 from ..files.lines import File
 from ..plots import bleu_by_length, save_plots
 from ..run import Run
-from ..sources import read_aligned
-from ..sources.columns import Layout
+from ..run.progress import Progress
+from ..run.weights import read_facts
 from ..translate import Translator
 
 # %% ../../nbs/cli/04_examining.ipynb #d5ac9c8a
 def evaluate(args: Namespace) -> None:
-    of_run, of_files = [args.runs, args.test or args.data], [args.hyp, args.ref, args.tgt]
-    for_a_run = [args.output, args.beam, args.batch_size, args.mbr, args.weights, args.reverse, sampling_of(args)]
-    if all(of_files) and not any([*of_run, *for_a_run]):
-        pairs = list(read_aligned(File.at(args.hyp), File.at(args.ref), Layout(encoding=args.encoding)))
-        scores = score([hyp for hyp, _ in pairs], [ref for _, ref in pairs], args.tgt)
-    elif all(of_run) and not any(of_files):
+    given = args.test or args.data
+    for_a_run = [
+        args.runs,
+        args.output,
+        args.beam,
+        args.batch_size,
+        args.mbr,
+        args.weights,
+        args.reverse,
+        sampling_of(args),
+    ]
+    if args.hyp and args.tgt and bool(args.ref) != bool(given) and not any(for_a_run):
+        config = Config(src=args.src, tgt=args.tgt)
+        references = references_of(args, config) if args.ref else [[tgt for _, tgt in given_pairs(args, config)]]
+        translations = targets_of(args, args.hyp, config, len(references[0]))
+        if len(translations) != len(references[0]):
+            where = args.ref[0] if args.ref else "the test set"
+            counts = f"{args.hyp} has {len(translations)} lines but {where} has {len(references[0])}"
+            raise UserError(f"{counts}; the two must match line by line")
+        scores = score(translations, references, args.tgt)
+    elif args.runs and given and not any([args.hyp, args.ref, args.src, args.tgt]):
         how, translator = {"sampling": sampling_of(args), "mbr": args.mbr}, translator_of(args, args.runs)
         pairs = list(given_pairs(args, translator.config))
         with output_to(args.output, args.runs, *given_files(args)) if args.output else nullcontext() as output:
@@ -54,18 +82,39 @@ def evaluate(args: Namespace) -> None:
                 output.write(triples(pairs, translations))
     else:
         raise UserError(
-            "give either RUN with --test or --data, or --hyp, --ref and --tgt (with no --output or search options)"
+            "give either RUN with --test or --data; or --hyp, --tgt and the references, with no options of a run"
         )
     print(json.dumps(asdict(scores)) if args.json else scores)
+
+
+def _systems(names: list[str]) -> list[tuple[str, list[str]]]:
+    "Each system's name and its runs, one for each seed; a file has none. A sweep stands for all its variants."
+    found: list[tuple[str, list[str]]] = []
+    for name in names:
+        seeds, variants = (sorted(Path(name).glob(f"{inner}seed-*/last.safetensors")) for inner in ("", "*/"))
+        if name.startswith("hf:") or Path(name, "run.json").exists():
+            found.append((name, [name]))
+        elif seeds or File.at(name).path.is_file():
+            found.append((name, [str(path.parent) for path in seeds]))
+        elif variants:
+            found += _systems(sorted({str(path.parents[1]) for path in variants}))
+        else:
+            raise UserError(f"{name} is neither a file, a run nor a sweep")
+    return found
+
+
+def _training_of(runs: list["Run"]) -> dict[str, Any]:
+    "For a shared model, only its steps are known."
+    done = [Progress(read_facts(run.weights_path())["step"]) if run.exported else Progress.of(run) for run in runs]
+    amounts = {"steps": fmean(each.step for each in done), "tokens": fmean(each.tokens for each in done)}
+    return amounts | {"config": runs[0].config.model_dump() | {"data": runs[0].data}}
 
 
 def compare(args: Namespace) -> None:
     if bool(args.ref) == bool(args.test or args.data):
         raise UserError("give the references once: --test or --data, or for files of translations alone, --ref")
-    for name in args.systems:
-        if not (File.at(name).path.exists() or name.startswith("hf:")):
-            raise UserError(f"{name} is neither a file nor a run")
-    translators = {name: translator_of(args, [name]) for name in args.systems if not File.at(name).path.is_file()}
+    named = _systems(args.systems)
+    translators = {run: translator_of(args, [run]) for _, runs in named for run in runs}
     configs = [each.config for each in translators.values()] or [Config(src=args.src, tgt=args.tgt)]
     kinds = {(language(c.src), language(c.tgt), c.script) for c in configs}
     if len(kinds | {(language(args.src or c.src), language(args.tgt or c.tgt), c.script) for c in configs}) > 1:
@@ -75,17 +124,18 @@ def compare(args: Namespace) -> None:
     if not configs[0].tgt:
         raise UserError("name the language of the translations (--tgt de): it decides how they are scored")
     pairs = [] if args.ref else list(given_pairs(args, configs[0]))
-    sources, systems = [src for src, _ in pairs], {}
-    references = lines_of(args.ref, args.encoding) if args.ref else [tgt for _, tgt in pairs]
-    for place, name in enumerate(args.systems, 1):
-        if name in translators:
-            lines = translators[name].translate(sources, args.beam, args.batch_size, split=False)
+    sources, systems, training = [src for src, _ in pairs], {}, {}
+    references = references_of(args, configs[0]) if args.ref else [[tgt for _, tgt in pairs]]
+    for place, (name, runs) in enumerate(named, 1):
+        label = f"{name} ({place})" if name in systems else name
+        if runs:
+            notice_seen(translators[runs[0]], sources)
+            systems[label] = [translators[run].translate(sources, args.beam, args.batch_size, False) for run in runs]
+            training[label] = _training_of([translators[run].runs[0] for run in runs])
         else:
-            lines = list(
-                map(converter(configs[0].script, configs[0].tgt), lines_of(name, args.encoding, len(references)))
-            )
-        systems[f"{name} ({place})" if name in systems else name] = lines
-    found = compare_systems(systems, references, configs[0].tgt, sources, args.show)
+            lines = targets_of(args, name, configs[0], len(references[0]))
+            systems[label] = [list(map(converter(configs[0].script, configs[0].tgt), lines))]
+    found = compare_systems(systems, references, configs[0].tgt, sources, args.show, training)
     print(json.dumps(vars(found), ensure_ascii=False) if args.json else found)
 
 

@@ -76,7 +76,8 @@ def average(args: Namespace) -> None:
     run = Run(args.run)
     with claim(run.folder):
         steps = run.average((run.config.average or run.config.keep) if args.last is None else args.last)
-    use = "This run now translates with them." if run.config.average else "Translate with them by --weights average."
+    chosen = run.weights_path() == run.path("average")
+    use = "This run translates with them." if chosen else "Translate with them by --weights average."
     notice(f"Averaged the weights of steps {', '.join(map(str, steps))}. {use}")
     print(run.path("average"))
 

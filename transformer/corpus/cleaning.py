@@ -17,9 +17,9 @@ import numpy as np
 from tqdm import tqdm
 
 from ..config import DataConfig
-from ..data import squeeze
 from ..files import UserError, notice
 from ..files.lines import Pair
+from ..files.text import plain, squeeze, tidy
 from ..sources.columns import MALFORMED
 
 # %% ../../nbs/corpus/02_cleaning.ipynb #203e6415
@@ -73,6 +73,10 @@ def _line(pair: Pair) -> bytes:
     return f"{squeeze(pair[0])}\t{squeeze(pair[1])}\n".encode(errors="replace")
 
 
+def _tidied(pair: Pair) -> bytes:
+    return f"{plain(pair[0])}\t{tidy(pair[1])}\n".encode(errors="replace")
+
+
 def _fingerprint(pairs: Sequence[Pair] | None) -> str | None:
     return None if pairs is None else sha256(b"".join(map(_line, pairs))).hexdigest()
 
@@ -87,14 +91,14 @@ def clean(
     first, read, malformed = ("", ""), 0, 0
     with spool.open("wb") as file:
         for read, pair in enumerate(tqdm(train, "Reading", unit=" pairs", delay=3, leave=False, disable=None), 1):
-            first, line = pair if read == 1 else first, _line(pair)
+            first, line = pair if read == 1 else first, _tidied(pair)
             if line.startswith(b"\t") or line.endswith(b"\t\n"):
                 malformed += pair is MALFORMED
                 continue
             if len(pair_hashes) % _BLOCK == 0:
                 offsets.append(file.tell())
             file.write(line)
-            digest.update(line)
+            digest.update(_line(pair))
             pair_hashes.append(_hash(line))
             source_hashes.append(_hash(line.partition(b"\t")[0]))
     if not offsets:
@@ -109,7 +113,7 @@ def clean(
     keep[np.unique(pair_hashes, return_index=True)[1]] = True
     dropped = {"malformed": malformed, "empty": read - len(keep) - malformed, "duplicate": int((~keep).sum())}
 
-    others = [_hash(_line(pair).partition(b"\t")[0]) for pair in [*(valid or []), *(test or [])]]
+    others = [_hash(_tidied(pair).partition(b"\t")[0]) for pair in [*(valid or []), *(test or [])]]
     overlap = keep & np.isin(sources, np.array(others, np.uint64))
     if (overlap == keep).all():
         notice("Every training sentence is in the validation or test set too, so scores on those measure memory.")

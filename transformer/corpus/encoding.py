@@ -6,6 +6,9 @@
 __all__ = ['write_corpus']
 
 # %% ../../nbs/corpus/03_encoding.ipynb #6a6ff1ef
+import os
+import threading
+import time
 import zlib
 from array import array
 from collections import Counter
@@ -23,14 +26,24 @@ from ..config import DataConfig
 from . import ARRAYS
 from .cleaning import Cleaned, Shard
 from .vocab import Vocab, count_words
-from ..data import EOS
+from ..data import EOS, RESERVED
 from ..files import UserError, write_json
 
 # %% ../../nbs/corpus/03_encoding.ipynb #7e2ed10a
+def _lopsided(a: int, b: int, c: DataConfig) -> bool:
+    return c.max_ratio is not None and max(a, b) > max(c.max_ratio * min(a, b), min(a, b) + 10)
+
+
+def _whole_characters(ids: list[int]) -> int:
+    "The length of `ids`, less the bytes that only continue a character."
+    return sum(not 0x80 <= i - len(RESERVED) < 0xC0 for i in ids)
+
+
 def _encode(shard: Shard, number: int, vocab: Vocab, c: DataConfig, folder: Path, dtype: str) -> Counter[str]:
     "Write one shard's part of each array, and count the pairs that it drops."
     dropped, arrays = Counter[str](), {name: array("i") for name in ARRAYS}
     src_ids, src_lengths, tgt_ids, tgt_lengths = arrays.values()
+    bytes_too, longest = c.vocab == "bpe", getattr(c, "max_positions", 4 * c.max_length + 1) - 1
 
     def flush() -> None:
         for name, values in arrays.items():
@@ -40,10 +53,12 @@ def _encode(shard: Shard, number: int, vocab: Vocab, c: DataConfig, folder: Path
 
     for source, target in shard:
         src, tgt = vocab.src.encode(source), vocab.tgt.encode(target)
-        shorter, longer = sorted((len(src), len(tgt)))
-        if longer > c.max_length:
+        lengths = len(src), len(tgt)
+        if bytes_too and (max(lengths) > c.max_length or _lopsided(*lengths, c)):
+            lengths = _whole_characters(src), _whole_characters(tgt)
+        if max(lengths) > c.max_length or max(len(src), len(tgt)) > longest:
             dropped["too_long"] += 1
-        elif c.max_ratio and longer > c.max_ratio * shorter and longer > shorter + 10:
+        elif _lopsided(*lengths, c) and _lopsided(len(source), len(target), c):
             dropped["length_ratio"] += 1
         else:
             src_ids.fromlist([*src, EOS])
@@ -69,13 +84,24 @@ def _join(name: str, count: int, folder: Path) -> int:
     return checksum
 
 
+def _end_with(parent: int) -> None:
+    "In a worker: stop once `parent` is gone, even if that was killed."
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 @contextmanager
 def _workers(count: int) -> Iterator[Callable[..., Iterator[Any]]]:
     "A `map` that runs in `count` processes, which end with the block."
     if count == 1:
         yield map
         return
-    with ProcessPoolExecutor(count) as pool:
+    with ProcessPoolExecutor(count, initializer=_end_with, initargs=[os.getpid()]) as pool:
         try:
             yield pool.map
         except BaseException:  # do not wait minutes for work that no one wants
@@ -89,9 +115,9 @@ def write_corpus(
     "Encode `cleaned` into the empty `folder`, learning a vocabulary unless one is given."
     shards = cleaned.shards(workers or min(cpu_count(), 8, 1 + len(cleaned.train.keep) // 100_000))
     with _workers(len(shards)) as each:
-        known = vocab or Vocab.from_counts(list(each(count_words, shards)), c)
+        known = vocab or Vocab.from_counts(list(each(partial(count_words, c=c), shards)), c)
         known.save(folder / "vocab.json")
-        dtype = "<u2" if max(*known.sizes, c.max_length + 1) < 2**16 else "<i4"
+        dtype = "<u2" if max(*known.sizes, 4 * c.max_length + 1) < 2**16 else "<i4"
         encode = partial(_encode, vocab=known, c=c, folder=folder, dtype=dtype)
         counts: Counter[str] = sum(each(encode, shards, range(len(shards))), Counter())
     checksums = {name: _join(name, len(shards), folder) for name in ARRAYS}

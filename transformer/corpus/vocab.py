@@ -16,9 +16,10 @@ from typing import Self
 
 from ..config import DataConfig
 from ..config.languages import language, unspaced
-from ..data import RESERVED, UNK, Subwords, pieces, squeeze
+from ..data import RESERVED, UNK, Subwords, pieces, tidier
 from ..files import read_json, stored, write_json
 from ..files.lines import Pair
+from ..files.text import plain, squeeze, tidy
 
 # %% ../../nbs/corpus/01_vocab.ipynb #1cd043be
 @cache
@@ -53,35 +54,37 @@ class Words:
         self.learnt, self.lang = list(learnt), lang
         self.symbols = [*RESERVED, *learnt]
         self._ids = {word: i for i, word in enumerate(learnt, len(RESERVED))}
+        self.tidy = tidier(self.learnt)
 
     @classmethod
-    def learn(cls, chunks: Mapping[str, int], size: int, lang: str | None) -> Self:
-        "From the counts of the `chunks` of text that lie between spaces."
-        counts = Counter[str]()
-        for chunk, count in chunks.items():
-            for word in split_words(chunk, lang):
-                counts[word] += count
-        return cls([word for word, _ in counts.most_common(size - len(RESERVED))], lang)
+    def learn(cls, counts: Mapping[str, int], size: int, lang: str | None) -> Self:
+        "From the number of pairs that each word occurs in. A word of just one pair may be a secret, and is left out."
+        words = sorted((word for word, count in counts.items() if count > 1), key=lambda word: (-counts[word], word))
+        return cls(words[: size - len(RESERVED)], lang)
 
     def __len__(self) -> int:
         return len(self.symbols)
 
     def encode(self, text: str) -> list[int]:
-        return [self._ids.get(word) or self._ids.get(word.lstrip(), UNK) for word in split_words(text, self.lang)]
+        words = split_words(self.tidy(text), self.lang)
+        return [self._ids.get(word) or self._ids.get(word.lstrip(), UNK) for word in words]
 
     def decode(self, ids: Iterable[int]) -> str:
-        return squeeze("".join(self.symbols[i] for i in ids if i >= UNK))
+        return self.tidy("".join(self.symbols[i] for i in ids if i >= UNK))
 
-# %% ../../nbs/corpus/01_vocab.ipynb #dfa47acc
+# %% ../../nbs/corpus/01_vocab.ipynb #93f599e4
 WordCounts = tuple[Counter[str], Counter[str]]
 
 
-def count_words(pairs: Iterable[Pair]) -> WordCounts:
-    "How often each run of text between spaces occurs, in the sources and in the targets."
+def count_words(pairs: Iterable[Pair], c: DataConfig) -> WordCounts:
+    "How many tidied pairs each word occurs in. For subwords, the first count covers both sides."
     sources, targets = Counter[str](), Counter[str]()
     for src, tgt in pairs:
-        sources.update(src.split())
-        targets.update(tgt.split())
+        if c.vocab == "word":
+            sources.update({*split_words(src, c.src)})
+            targets.update({*split_words(tgt, c.tgt)})
+        else:
+            sources.update(iter(dict.fromkeys(f"{src} {tgt}".split(" "))))  # in order, unlike a set
     return sources, targets
 
 
@@ -99,13 +102,12 @@ class Vocab:
                 total.update(more)
         if config.vocab == "word":
             return cls(Words.learn(src, config.vocab_size, config.src), Words.learn(tgt, config.vocab_size, config.tgt))
-        src.update(tgt)
         joint = Subwords.learn(src, config.vocab_size)
         return cls(joint, joint)
 
     @classmethod
     def learn(cls, pairs: Iterable[Pair], config: DataConfig) -> Self:
-        return cls.from_counts([count_words(pairs)], config)
+        return cls.from_counts([count_words(((plain(src), tidy(tgt)) for src, tgt in pairs), config)], config)
 
     @property
     def sizes(self) -> tuple[int, int]:
@@ -114,8 +116,12 @@ class Vocab:
     def same_as(self, other: "Vocab") -> bool:
         return (self.src.symbols, self.tgt.symbols) == (other.src.symbols, other.tgt.symbols)
 
+    def source(self, text: str) -> list[int]:
+        "The ids of a source, in which a no-break space is a space."
+        return self.src.encode(squeeze(text))
+
     def encode(self, pairs: Iterable[Pair]) -> list[tuple[list[int], list[int]]]:
-        return [(self.src.encode(src), self.tgt.encode(tgt)) for src, tgt in pairs]
+        return [(self.source(src), self.tgt.encode(tgt)) for src, tgt in pairs]
 
     def save(self, path: Path) -> None:
         if isinstance(self.src, Subwords):

@@ -7,15 +7,16 @@ __all__ = ['round_up', 'bucket', 'GraphGradients']
 
 # %% ../../nbs/cuda/02_training.ipynb #e36dfda3
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from . import Replay
+from . import Pool, Replay
 from ..data import EOS, PAD, Batch
+from ..files import notice
+from ..hardware import out_of_memory
 from ..model import Transformer
 from ..train import Objective, accumulate, teacher_force
 
@@ -34,19 +35,22 @@ def bucket(batch: Batch, longest: int) -> Tensor:
 
 
 class GraphGradients:
-    def __init__(self, model: Transformer, backend: str | Callable[..., Any] | None = None) -> None:
+    def __init__(self, model: Transformer, compiler: str | Callable[..., Any] | None = None) -> None:
         self.gradients = {p: torch.zeros_like(p) for p in model.parameters()}  # a graph adds to fixed addresses
-        self.tokens, self.pool = torch.ones((), device=model.device), Replay.pool(model.device)
+        self.tokens, self.pool = torch.ones((), dtype=torch.float32, device=model.device), Pool(model.device)
         self.graphs: dict[tuple[Any, ...], tuple[Tensor, Replay[Tensor]]] = {}
-        self.compiled = torch.compile(teacher_force, backend=backend, fullgraph=True) if backend else None
+        self.compiled = None
+        if compiler:
+            torch.compiler.reset()  # or the networks of earlier runs would count towards its limit of eight
+            self.compiled = torch.compile(teacher_force, backend=compiler, fullgraph=True)
 
-    def _forward(self, model: Transformer, batch: Batch) -> Tensor:
+    def _forward(self, model: Transformer, batch: Batch, smoothing: float) -> tuple[Tensor, Tensor]:
         if not self.compiled:
-            return teacher_force(model, batch)
+            return teacher_force(model, batch, smoothing)
         batch = Batch(batch.src.clone(), batch.tgt.clone())
         for side in batch:
             torch._dynamo.maybe_mark_dynamic(side, [0, 1])  # one compilation serves every shape
-        return self.compiled(model, batch)
+        return self.compiled(model, batch, smoothing)
 
     def __call__(self, model: Transformer, batches: Sequence[Batch], objective: Objective) -> Tensor:
         torch._foreach_zero_(list(self.gradients.values()))
@@ -55,16 +59,18 @@ class GraphGradients:
         objective = objective._replace(tokens=self.tokens.fill_(objective.tokens))
         try:
             return sum((self._replay(model, batch, objective) for batch in batches), torch.zeros_like(self.tokens))
-        except torch.OutOfMemoryError:  # smaller micro-batches will follow, and need the memory that these graphs hold
-            self.graphs, self.pool = {}, Replay.pool(model.device)
-            raise
+        except Exception as error:
+            self.graphs, self.pool = {}, Pool(model.device)  # smaller micro-batches would need what these hold
+            if out_of_memory(error) or not self.compiled:
+                raise
+            notice(f"Training without torch.compile, which failed: {type(error).__name__}: {error}".splitlines()[0])
+        self.compiled = None
+        return self(model, batches, objective._replace(tokens=self.tokens.item()))
 
     def _replay(self, model: Transformer, batch: Batch, objective: Objective) -> Tensor:
         ids = bucket(batch, model.config.max_positions)
         if (key := (ids.shape, objective)) not in self.graphs:
-            place = torch.empty_like(ids, device=model.device)
-            work = partial(accumulate, model, [Batch(*place)], objective, self._forward)
-            self.graphs[key] = place, Replay(work, model.device, self.pool)
+            self.graphs[key] = torch.empty_like(ids, device=model.device), Replay(self.pool)
         place, replay = self.graphs[key]
         place.copy_(ids.pin_memory() if place.is_cuda else ids, non_blocking=True)  # the host does not wait
-        return replay()
+        return replay(lambda: accumulate(model, [Batch(*place)], objective, self._forward))

@@ -12,9 +12,11 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from ..config import DataConfig
 from ..config.languages import language
 from .downloads import fetch
 from .sample import SAMPLE_LANGUAGES, SAMPLE_SPLITS, sample_pairs
+from .script import in_script
 from ..files import UserError
 from ..files.lines import Pair
 from ..sources import read_pairs
@@ -53,9 +55,9 @@ def _wmt14(split: str, src: str, tgt: str) -> Iterator[Pair]:
     )
 
 
-def _whole(name: str, one_in: int, split: str, src: str, tgt: str) -> Iterator[Pair]:
-    "From a table with English first. One sentence in `one_in` is for validation, and one for the test."
-    pairs = read_pairs(fetch(name), Layout(columns=(1, 2), skip_malformed=True))
+def _whole(names: list[str], one_in: int, split: str, src: str, tgt: str) -> Iterator[Pair]:
+    "From any one of the files `names`. One sentence in `one_in` is for validation, and one for the test."
+    pairs = read_pairs(fetch(*names), Layout("en", tgt if src == "en" else src, columns=(1, 2), skip_malformed=True))
 
     def split_of(english: str, other: str) -> str:
         held = {0: "valid", 1: "test"} if english.strip() and other.strip() else {}
@@ -71,17 +73,22 @@ class Dataset(NamedTuple):
     read: Callable[[str, str, str], Iterable[Pair]]
     splits: tuple[str, ...] = ("train", "valid", "test")
     ends_with_test: bool = False  # training ends by scoring the test split, as the paper's recipe does
+    script: str | None = None  # for a corpus that mixes two
+    caveat: str = ""  # to give with its scores
 
 
+_TOO_EASY = "The sample is model-written from a few patterns, so scores near 100 say nothing about real text."
 DATASETS = {
     "wmt14-en-de": Dataset(("en", "de"), _wmt14, ends_with_test=True),
     "multi30k": Dataset(("en", "de"), _multi30k, tuple(_MULTI30K_SPLITS)),
-    "tatoeba-en-zh": Dataset(("en", "zh"), partial(_whole, "tatoeba/cmn-eng.zip", 30)),
-    "tatoeba-en-de": Dataset(("en", "de"), partial(_whole, "tatoeba/deu-eng.zip", 150)),
-    "news-commentary-en-zh": Dataset(
-        ("en", "zh"), partial(_whole, "news-commentary/news-commentary-v14.en-zh.tsv.gz", 300)
+    "tatoeba-en-zh": Dataset(
+        ("en", "zh"), partial(_whole, ["tatoeba/cmn-en.txt.zip", "tatoeba/cmn-eng.zip"], 30), script="simplified"
     ),
-    "sample": Dataset(SAMPLE_LANGUAGES, sample_pairs, tuple(SAMPLE_SPLITS)),
+    "tatoeba-en-de": Dataset(("en", "de"), partial(_whole, ["tatoeba/de-en.txt.zip", "tatoeba/deu-eng.zip"], 150)),
+    "news-commentary-en-zh": Dataset(
+        ("en", "zh"), partial(_whole, ["news-commentary/news-commentary-v14.en-zh.tsv.gz"], 300)
+    ),
+    "sample": Dataset(SAMPLE_LANGUAGES, sample_pairs, tuple(SAMPLE_SPLITS), caveat=_TOO_EASY),
 }
 
 # %% ../../nbs/datasets/00_datasets.ipynb #89a04dd5
@@ -101,14 +108,19 @@ def dataset_languages(name: str, src: str | None = None, tgt: str | None = None)
     return src, tgt
 
 
-def stream_dataset(name: str, split: str, src: str | None = None, tgt: str | None = None) -> Iterable[Pair]:
-    "The pairs of one split of a named dataset, read as they are needed."
+def stream_dataset(
+    name: str, split: str, src: str | None = None, tgt: str | None = None, script: str | None = None
+) -> Iterable[Pair]:
+    "The pairs of one split of a named dataset, read as they are needed. `script` replaces the dataset's own."
     src, tgt = dataset_languages(name, src, tgt)
     if split not in DATASETS[name].splits:
         raise UserError(f"{name} has no split {split!r}; choose from {', '.join(DATASETS[name].splits)}")
-    return DATASETS[name].read(split, src, tgt)
+    c = DataConfig(src=src, tgt=tgt).replace(script=script or DATASETS[name].script)
+    return in_script(DATASETS[name].read(split, src, tgt), c)
 
 
-def load_dataset(name: str, split: str, src: str | None = None, tgt: str | None = None) -> list[Pair]:
+def load_dataset(
+    name: str, split: str, src: str | None = None, tgt: str | None = None, script: str | None = None
+) -> list[Pair]:
     "The same, as a list."
-    return list(stream_dataset(name, split, src, tgt))
+    return list(stream_dataset(name, split, src, tgt, script))

@@ -37,12 +37,19 @@ def _download(url: str, output: str, _pooch: object) -> None:
             raise ValueError("a checksum is wrong")  # as pooch says it, and so tries again
 
 
-def fetch(name: str) -> Path:
-    "The file `name` of the data folder, downloaded if it is missing."
-    folder = Path(os.environ.get("TRANSFORMER_DATA") or "data").expanduser()
-    if (path := folder / name).exists():
-        return path
-    url, checksum = DOWNLOADS[name]
+def fetch(*names: str) -> Path:
+    "One of the files `names` of the data folder. If none is there, the first that can be downloaded."
+    folder, failures = Path(os.environ.get("TRANSFORMER_DATA") or "data").expanduser(), []
+    for name in sorted(names, key=lambda name: not (folder / name).exists()):
+        try:
+            return folder / name if (folder / name).exists() else _fetch(name, folder)
+        except Unavailable as error:
+            failures.append(str(error))
+    raise Unavailable(". Likewise, ".join(failures))
+
+
+def _fetch(name: str, folder: Path) -> Path:
+    path, (url, checksum) = folder / name, DOWNLOADS[name]
     if mirror := os.environ.get("TRANSFORMER_MIRROR"):
         url = f"{mirror.rstrip('/')}/{name}"
     notice(f"Downloading {path}")
@@ -95,6 +102,8 @@ _OTHERS = {  # address: folder, checksum
         "news-commentary",
         "sha256:fc9cc3f28ad62872d8eece1dffb1148f972baf6621bc87ba049a3ae0aab4025b",
     ),
+    "https://object.pouta.csc.fi/OPUS-Tatoeba/v2023-04-12/moses/cmn-en.txt.zip": ("tatoeba", None),
+    "https://object.pouta.csc.fi/OPUS-Tatoeba/v2023-04-12/moses/de-en.txt.zip": ("tatoeba", None),
     "https://www.manythings.org/anki/cmn-eng.zip": ("tatoeba", None),
     "https://www.manythings.org/anki/deu-eng.zip": ("tatoeba", None),
 }

@@ -7,7 +7,7 @@ __all__ = ['converter', 'in_script']
 
 # %% ../../nbs/datasets/03_script.ipynb #882f8630
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from functools import cache, reduce
 
 from ..config import DataConfig
 from ..config.languages import language
@@ -16,16 +16,24 @@ from ..files.lines import Pair
 from ..sources.columns import MALFORMED
 
 # %% ../../nbs/datasets/03_script.ipynb #4d48858a
+_TABLES = {"simplified": ["s2tw", "tw2s"], "traditional": ["s2tw"], "t2s": ["t2s"], "s2t": ["s2t"]}
+
+
 @cache
 def converter(script: str | None, lang: str | None) -> Callable[[str], str]:
-    if not script or language(lang) != "zh":
+    if script not in _TABLES or language(lang) != "zh":
         return str
-    convert = optional("opencc", f"script={script}").OpenCC("t2s" if script == "simplified" else "s2t").convert
+    opencc = optional("opencc", f"script={script} (script=mixed leaves the text as it is)")
+    tables = [opencc.OpenCC(name) for name in _TABLES[script]]
+
+    def convert(text: str) -> str:
+        return reduce(lambda text, table: table.convert(text), tables, text)
+
     return lambda text: "\0".join(map(convert, text.encode(errors="replace").decode().split("\0")))  # C ends at a NUL
 
 
 def in_script(pairs: Iterable[Pair], c: DataConfig) -> Iterator[Pair]:
-    if not c.script:
+    if c.script not in _TABLES:
         return iter(pairs)
     if "zh" not in (language(c.src), language(c.tgt)):
         raise UserError(f"script={c.script} is for Chinese, and the languages are {c.src} and {c.tgt}")

@@ -14,26 +14,34 @@ from typing import Any
 
 from ..config import DataConfig
 from ..corpus import Corpus
-from ..datasets import is_prepared, load_dataset
+from ..datasets import DATASETS, is_prepared, load_dataset
 from ..datasets.script import in_script
-from ..files import UserError
+from ..files import UserError, notice
 from ..files.lines import Pair
-from ..sources import Source, read_pairs
+from ..sources import ColumnChoice, Source, read_pairs
 from ..sources.columns import Layout
 
 # %% ../../nbs/evaluation/04_held_out.ipynb #3f096395
 def held_out_pairs(
-    config: DataConfig, files: Source | None = None, data: str | None = None, split: str = "test", **layout: Any
+    config: DataConfig,
+    files: Source | None = None,
+    data: str | None = None,
+    split: str = "test",
+    columns: ColumnChoice = None,
+    **layout: Any,
 ) -> Iterator[Pair]:
     "The pairs of `files`, read with `layout`; or else a `split` of `data`, a named dataset or a prepared folder."
     if files:
-        return in_script(read_pairs(files, Layout(config.src, config.tgt, **layout)), config)
+        return in_script(read_pairs(files, Layout(config.src, config.tgt, **layout), columns), config)
     if not data:
         raise UserError("give the pairs: --test FILE [FILE], or --data NAME")
     if not is_prepared(data):
-        return in_script(load_dataset(data, split, config.src, config.tgt), config)
+        pairs = load_dataset(data, split, config.src, config.tgt, config.script)
+        if DATASETS[data].caveat:
+            notice(DATASETS[data].caveat)
+        return iter(pairs)
     corpus = Corpus.open(Path(data))
     corpus.check_languages(data, config)
-    if pairs := {"valid": corpus.valid, "test": corpus.test}.get(split):
+    if pairs := {"valid": corpus.valid, "test": corpus.test}.get(split, []):
         return in_script(pairs, config)
     raise UserError(f"{data} has no {split} set; try --split valid")

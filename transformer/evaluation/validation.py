@@ -7,10 +7,12 @@ __all__ = ['teacher_forced', 'validate']
 
 # %% ../../nbs/evaluation/02_validation.ipynb #6cb2327d
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from ..data import BOS, EOS
 from .metrics import bleu
 from ..files.lines import Pair
 from ..translate import Translator
@@ -20,10 +22,17 @@ from ..translate.following import follow
 def teacher_forced(translator: Translator, pairs: Sequence[Pair]) -> tuple[float, list[str]]:
     "Perplexity for each target token, and the text made of the likeliest token at each position."
     vocab, room = translator.vocab, translator.longest
-    log_p, favourites = zip(*follow(translator, [(s[:room], t[:room]) for s, t in vocab.encode(pairs)]), strict=True)
+    encoded = [(src[:room], tgt[:room]) for src, tgt in vocab.encode(pairs)]
+    log_p, favourites = zip(*follow(translator, encoded), strict=True)
     with np.errstate(over="ignore"):
         perplexity = np.exp(-np.concatenate(log_p).mean(dtype=np.float64)).item()
-    return perplexity, [vocab.tgt.decode(ids.tolist()) for ids in favourites]
+
+    def text(guesses: np.ndarray, tgt: list[int]) -> str:
+        (echoes,) = ((guesses == [BOS, *tgt]) & (guesses != [*tgt, EOS])).nonzero()
+        stretches = pairwise([-1, *echoes, len(guesses)])
+        return " ¤ ".join(vocab.tgt.decode(guesses[start + 1 : end].tolist()) for start, end in stretches)
+
+    return perplexity, [text(guesses, tgt) for guesses, (_, tgt) in zip(favourites, encoded, strict=True)]
 
 
 def validate(translator: Translator, pairs: Sequence[Pair]) -> dict[str, Any]:

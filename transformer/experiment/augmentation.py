@@ -57,7 +57,7 @@ class SubwordDropout:
         for side in batch:
             rows = []
             for ids in side.tolist():
-                words = self.subwords.decode(ids).split()
+                words = self.subwords.decode(ids).split(" ")
                 new = [i for word in words for i in self.variant(word, number // 256 + rng.getrandbits(4))]
                 rows.append(new if len(new) < self.config.max_positions else [i for i in ids if i != PAD][:-1])
             sides.append(Sentences.of(rows).pad(np.arange(len(rows))))

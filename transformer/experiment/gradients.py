@@ -17,7 +17,6 @@ from ..data import Pairs
 from ..files import notice
 from ..hardware import keep_freed_memory, training_dtype
 from ..model import Transformer
-from ..native import is_compiled
 from ..native.training import NativeGradients
 from ..train import Gradients, accumulate
 
@@ -27,7 +26,7 @@ def pays_to_compile(model: Transformer, c: TrainConfig, pairs: Pairs) -> bool:
     if model.device.type == "cuda":
         able = find_spec("triton") and (shutil.which("gcc") or shutil.which("clang"))
         return bool(able) and (tokens > 1e9 or (c.minutes or 0) >= 30)
-    return is_compiled() or tokens * sum(p.numel() for p in model.parameters()) > 2e12 or (c.minutes or 0) >= 1
+    return model.device.type == "cpu"
 
 
 def fastest_gradients(model: Transformer, c: TrainConfig, compile: bool) -> Gradients:
@@ -35,10 +34,11 @@ def fastest_gradients(model: Transformer, c: TrainConfig, compile: bool) -> Grad
         return GraphGradients(model, "inductor" if compile else None)
     dtype, flags = training_dtype(c.precision, model.device), torch.cpu.get_capabilities()
     threads = max(1, min(torch.get_num_threads(), c.batch_tokens * c.accumulate // 128))
+    torch_only = flags.get("amx_bf16") or not flags.get("avx512_bf16")  # of bf16 that the hardware has
     outrun = dtype == torch.bfloat16 and model.config.d_model > 256 and (flags.get("amx_bf16") or flags.get("bf16"))
     if compile and not outrun and threads * sum(p.numel() for p in model.parameters()) < 6e8:
         try:
-            return NativeGradients(model, dtype, threads)
+            return NativeGradients(model, torch.float32 if torch_only and c.precision == "auto" else dtype, threads)
         except NotImplementedError as reason:
             notice(f"Training with plain torch, which is slower, since {reason}.")
     keep_freed_memory()

@@ -6,7 +6,7 @@
 __all__ = ['Read', 'Inputs']
 
 # %% ../../nbs/experiment/01_inputs.ipynb #480c0e6b
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,11 +17,11 @@ from ..corpus import Corpus
 from ..corpus.cleaning import Cleaned, clean
 from ..corpus.encoding import write_corpus
 from ..corpus.vocab import Vocab
-from ..datasets import dataset_languages, is_prepared, stream_dataset
+from ..datasets import DATASETS, dataset_languages, is_prepared, stream_dataset
 from ..datasets.script import in_script
 from ..files import UserError, notice, scratch_folder
-from ..files.lines import Pair
-from ..sources import Source, read_pairs
+from ..files.lines import Encoding, Pair
+from ..sources import ColumnChoice, Source, read_pairs
 from ..sources.columns import Layout
 
 # %% ../../nbs/experiment/01_inputs.ipynb #9e0eaf4e
@@ -39,8 +39,8 @@ class Inputs:
     train: Source | None = None
     valid: Source | None = None
     test: Source | None = None
-    encoding: str = "utf-8"
-    columns: Sequence[str | int] | None = None
+    encoding: Encoding = "utf-8"
+    columns: ColumnChoice = None
 
     def __post_init__(self) -> None:
         if (self.data is None) == (self.train is None):
@@ -50,20 +50,27 @@ class Inputs:
         if self.prepared and (self.valid is not None or self.test is not None):
             raise UserError(f"{self.data} has its own validation and test sets; give others to `prepare`")
 
-    def settle(self, config: Config) -> Config:
-        "`config`, with the settings that the data decides."
+    def settle(self, config: Config, resuming: bool = False) -> Config:
+        "`config`, with the settings that the data decides. A recipe that fixes its vocabulary accepts no other."
         if self.prepared:
             self.prepared.check_languages(str(self.data), config)
-            if others := [
-                f"{k}={v}"
-                for k, v in self.prepared.config
-                if k not in ("src", "tgt", *config.auto) and v != getattr(config, k)
-            ]:
-                notice(f"Using the settings that {self.data} was prepared with: {', '.join(others)}.")
-            return config.replace(**self.prepared.config.model_dump())
+            held = self.prepared.config.model_dump()
+            others = [
+                key for key in held if key not in ("src", "tgt", *config.auto) and held[key] != getattr(config, key)
+            ]
+            listed = " ".join(f"{key}={held[key]}" for key in others)
+            if {"vocab", "vocab_size", "max_length"} & {*others} and not (resuming or "vocab_size" in config.auto):
+                asked = " ".join(f"{key}={getattr(config, key)}" for key in others)
+                raise UserError(
+                    f"{self.data} was prepared with {listed}, and this run has {asked}; "
+                    f"give `prepare` the same preset, or take the folder as it is with --set {listed}"
+                )
+            if others:
+                notice(f"Using the settings that {self.data} was prepared with: {listed}.")
+            return config.replace(**held)
         if self.dataset is not None:
             src, tgt = dataset_languages(self.dataset, config.src, config.tgt)
-            return config.replace(src=src, tgt=tgt)
+            return config.replace(src=src, tgt=tgt, script=config.script or DATASETS[self.dataset].script)
         if not (config.src and config.tgt):
             raise UserError("name the two languages (--src en --tgt de): they decide how text is split and scored")
         return config
@@ -71,13 +78,11 @@ class Inputs:
     def clean(self, config: Config, spool: Path) -> Cleaned:
         def pairs(split: str) -> Iterable[Pair] | None:
             if (given := getattr(self, split)) is not None:
-                return read_pairs(given, Layout(config.src, config.tgt, self.encoding, self.columns, split == "train"))
-            return stream_dataset(self.dataset, split, config.src, config.tgt) if self.dataset else None
+                layout = Layout(config.src, config.tgt, self.encoding, skip_malformed=split == "train")
+                return in_script(read_pairs(given, layout, self.columns), config)
+            return stream_dataset(self.dataset, split, config.src, config.tgt, config.script) if self.dataset else None
 
-        train, valid, test = (
-            None if p is None else in_script(p, config) for p in map(pairs, ("train", "valid", "test"))
-        )
-        cleaned = clean(train or [], valid, test, config, spool)
+        cleaned = clean(pairs("train") or [], pairs("valid"), pairs("test"), config, spool)
         if not self.dataset:
             src, tgt = cleaned.first_pair
             notice(f"The first pair reads {config.src}: {src[:60]!r}, {config.tgt}: {tgt[:60]!r}")

@@ -27,6 +27,7 @@ from .gradients import fastest_gradients, pays_to_compile
 from .optim import make_optimizers, optimizer_state, restore_optimizers
 from .ranks import Ranks, SharedUpdate
 from ..files import UserError, stored
+from ..hardware import training_dtype
 from ..model import Transformer
 from ..native.training import NativeGradients
 from ..run import Record, Run
@@ -84,12 +85,28 @@ class Trainer:
                 restore_optimizers(model, self.optimizers, self.ema.restore(state) if self.ema else state)
         if self.ranks.leads:
             run.rewind(self.progress.step or -1)
+            if self.progress.best and not run.is_sound("best"):
+                self._replace_best()
         self._started = time.monotonic() - self.progress.seconds  # compiling counts against the budget
         alone = fastest_gradients(model, run.config, self._compiles())
         self.compiled = isinstance(alone, NativeGradients) or bool(getattr(alone, "compiled", None))
+        usual = "bf16" if training_dtype(run.config.precision, model.device) == torch.bfloat16 else "fp32"
+        self.precision = getattr(alone, "precision", usual)
         self._gradients = SharedUpdate(model, self.ranks, run.config.pieces, alone)
         self._saved_at = self._reported_at = self.progress.seconds
         self._skips, self._owed = 0, False
+
+    def _replace_best(self) -> None:
+        "From its checkpoint, if that is still there; or else the weights from now on compete afresh."
+        p, path, scored = self.progress, self.run.path("best"), self.run.records("valid")
+        step = next((r["step"] for r in scored if [r["bleu"], -r["perplexity"]] == p.best), None)
+        twin = self.run.path("last") if step == p.step else self.run.checkpoints().get(step or 0)
+        if twin and not self.ema:
+            save_weights(path, read_tensors(twin), {"step": step})
+            self.run.log(f"{path} was missing or damaged, and is restored from {twin.name}.")
+        else:
+            p.best, p.validated = None, 0
+            self.run.log(f"{path} is missing or damaged; the best of the weights from step {p.step} on replaces it.")
 
     def _compiles(self) -> bool:
         "On a CPU a run keeps to its first choice, since the other would round differently and draw other dropout."

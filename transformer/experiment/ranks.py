@@ -7,6 +7,7 @@ __all__ = ['Ranks', 'join_ranks', 'split', 'SharedUpdate']
 
 # %% ../../nbs/experiment/06_ranks.ipynb #a29a2f08
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -61,9 +62,13 @@ def join_ranks(device: torch.device) -> Iterator[tuple[Ranks, torch.device]]:
     try:
         yield Ranks(dist.get_rank(), dist.get_world_size()), device
     except RuntimeError as error:
-        if isinstance(error, dist.DistError) or "gloo" in str(error):
-            raise UserError("another rank has stopped. The last save is kept, and the same command resumes") from error
-        raise
+        if out_of_memory(error) or not (isinstance(error, dist.DistError) or "gloo" in str(error)):
+            raise
+        gone = re.search("(?i)connection (closed|reset)|broken pipe|remote process exited", str(error))
+        cause = (
+            "another rank has stopped" if gone else f"the ranks cannot exchange data: {' '.join(str(error).split())}"
+        )
+        raise UserError(f"{cause}. The last save is kept, and the same command resumes") from error
     finally:
         dist.destroy_process_group()
 

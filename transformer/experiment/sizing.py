@@ -9,7 +9,7 @@ __all__ = ['GPU_CORES', 'sized']
 import math
 from typing import Any, NamedTuple
 
-from ..config import Config
+from ..config import MEASURED, Config
 
 # %% ../../nbs/experiment/02_sizing.ipynb #5e4089eb
 class _Size(NamedTuple):
@@ -19,8 +19,8 @@ class _Size(NamedTuple):
     settings: dict[str, Any]
 
 
-_DEEP = dict(encoder_layers=4, decoder_layers=3, batch_tokens=4096, muon_lr=0.02, alpha=1.5)
-_WIDE = _DEEP | dict(muon_lr=0.01, weight_decay=0.1, alpha=1.0)
+_DEEP = dict(encoder_layers=4, decoder_layers=3, batch_tokens=4096, muon_lr=0.02)
+_WIDE = _DEEP | dict(muon_lr=0.01, weight_decay=0.1)
 _SIZES = [
     _Size(0, 0, 1, {}),
     _Size(7e6, 0, 1.2, _DEEP | dict(d_ff=256, weight_decay=0.3)),
@@ -39,7 +39,7 @@ def _affordable(c: Config, size: _Size, corpus_tokens: float, cores: float) -> f
 
 
 def sized(c: Config, corpus_tokens: float, cores: float) -> Config:
-    "`c` with a value for each of its `auto` settings."
+    "`c` with a value for each of its `auto` settings, but for those that must be measured."
     budgets = [(size, _affordable(c, size, corpus_tokens, cores)) for size in _SIZES]
     size, tokens = [(s, n) for s, n in budgets if n >= s.least_budget and corpus_tokens >= s.least_corpus][-1]
     chosen, passes = dict(size.settings), max(1, tokens / max(1, corpus_tokens))
@@ -47,4 +47,4 @@ def sized(c: Config, corpus_tokens: float, cores: float) -> Config:
         chosen.pop("batch_tokens", None)  # it says what a step is
     least = 2 if c.rdrop else 0  # R-Drop is nothing without dropout
     chosen["dropout"] = min(4, max(least, round(math.log2(passes / 4)))) / 20  # 0.05 at 8 passes, 0.1 at 16, ...
-    return c.replace(**{key: chosen.get(key, getattr(c, key)) for key in c.auto})
+    return c.replace(**{key: chosen.get(key, getattr(c, key)) for key in c.auto if key not in MEASURED})

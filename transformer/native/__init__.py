@@ -6,16 +6,20 @@
 __all__ = ['in_memory', 'is_compiled', 'machine']
 
 # %% ../../nbs/native/12_loader.ipynb #fe3bd9dd
+__lazy_modules__ = ["llvmlite", "llvmlite.binding"]
+
 import ctypes
 import sys
+import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 import llvmlite
-from llvmlite import binding as llvm
+import llvmlite.binding as llvm
 from platformdirs import user_cache_path
 
 from ..beam import DEAD
@@ -56,12 +60,32 @@ def in_memory(job: Job) -> Any:
 
 
 def is_compiled() -> bool:
-    return _stored_code().is_file() or bool(machine.cache_info().currsize)
+    with suppress(Exception):  # `machine` says what is wrong, if it is ever needed
+        return bool(_outcome.cache_info().currsize) or _stored_code().is_file()
+    return False
+
+
+_compiling = threading.Lock()
+
+
+def machine() -> Callable[[Any], None]:
+    "The interpreter's `play`, compiled for this machine: a C function, which runs without Python's global lock."
+    with _compiling:
+        if isinstance(play := _outcome(), Exception):
+            cause = f"{type(play).__name__}: {play}".splitlines()[0]
+            raise NotImplementedError(f"the kernels could not be compiled ({cause})") from play
+        return play
 
 
 @cache
-def machine() -> Callable[[Any], None]:
-    "The interpreter's `play`, compiled for this machine: a C function, which runs without Python's global lock."
+def _outcome() -> Callable[[Any], None] | Exception:
+    try:
+        return _load()
+    except Exception as error:  # of numba or LLVM, whatever it is; torch can do the work
+        return error
+
+
+def _load() -> Callable[[Any], None]:
     path = _stored_code()
     stored = path.read_bytes() if path.is_file() else b""
     if sha256(code := stored[32:]).digest() != stored[:32]:

@@ -30,7 +30,7 @@ class TrainingProgram:
         if not all(whole_vectors(step) for step in forward if step.kind == Kind.ATTEND):
             raise NotImplementedError("the engine trains only heads whose width is a multiple of 16")
         self.widest, self.heads = max(step.x_width for step in forward), max(step.heads for step in forward)
-        self._zeros = torch.zeros(padded(self.widest))
+        self._zeros = torch.zeros(padded(self.widest), dtype=torch.float32)
 
         scores = Value(recording.code, TARGET, forward[-1].y, forward[-1].y_width)
         gradients = {scores.number: scores.then(Kind.LOSS)}
@@ -43,7 +43,7 @@ class TrainingProgram:
     def _matrix(self, linear: nn.Linear) -> dict[str, int]:
         outputs, inputs = linear.weight.shape
         forward, backward = (padded(a) * -(-b // self._per_word) for a, b in [(outputs, inputs), (inputs, outputs)])
-        panels, bias = torch.zeros(forward + backward), torch.zeros(padded(outputs))
+        panels, bias = (torch.zeros(n, dtype=torch.float32) for n in (forward + backward, padded(outputs)))
         bias[outputs:] = -1e30
         fields = {"weights": linear.weight.data_ptr(), "terms": 0 if linear.bias is None else linear.bias.data_ptr()}
         fields |= {"weights_to": panels.data_ptr(), "terms_to": bias.data_ptr(), "per_word": self._per_word}

@@ -71,7 +71,7 @@ class NativeStep:
 
     def scores(self, parents: np.ndarray, tokens: np.ndarray, rules: np.ndarray) -> Tensor:
         size = self.task.table.shape[1]
-        scores = torch.empty(parents.size + 16, padded(size))  # with room for the last tile
+        scores = torch.empty(parents.size + 16, padded(size), dtype=torch.float32)  # with room for the last tile
         self.job[_SCORES] = scores.data_ptr()
         try:
             self(parents, tokens, rules)

@@ -7,9 +7,11 @@ __all__ = ['pack', 'require_unchanged', 'Value', 'Recording', 'Program']
 
 # %% ../../nbs/native/02_recorder.ipynb #87180684
 import copy
-import random
+import re
+import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from hashlib import sha256
@@ -30,7 +32,7 @@ from .ops import FORMATS, PANEL, SOURCE, TARGET, Instruction, Kind, assemble, pa
 def pack(linear: nn.Linear, per_word: int) -> tuple[Tensor, Tensor]:
     "Words (panels, depth, PANEL), and for each output its bias, its scale and the sum of its weights."
     w, outputs = linear.weight.detach(), linear.out_features
-    terms = torch.zeros(3, padded(outputs))
+    terms = torch.zeros(3, padded(outputs), dtype=torch.float32)
     terms[0] = -1e30  # the outputs that only fill up the last panel must never be chosen
     terms[0, :outputs] = 0 if linear.bias is None else linear.bias.detach()
     words = torch.empty(terms.shape[1] // PANEL, -(-w.shape[1] // per_word), PANEL, dtype=torch.int32)
@@ -55,6 +57,19 @@ def require_unchanged(known: str, *functions: Callable[..., Any]) -> None:
     if found != known:
         names = ", ".join(getattr(function, "__qualname__", "?") for function in functions)
         raise NotImplementedError(f"one of {names} was edited: the fingerprint is {found}, and not {known}")
+
+
+@contextmanager
+def _builtins_called() -> Iterator[set[str]]:
+    "The names of the C functions that this thread calls. A generator's state would also show other threads' draws."
+    names, before = set[str](), sys.getprofile()
+    sys.setprofile(
+        lambda _, event, function: names.add(getattr(function, "__name__", "")) if event == "c_call" else None
+    )
+    try:
+        yield names
+    finally:
+        sys.setprofile(before)
 
 
 def _require(condition: bool, otherwise: str) -> None:
@@ -115,15 +130,19 @@ class Recording:
         )
         require_unchanged("07109278", *inside, network.DecoderState.advance)
         ids = torch.tensor([[BOS] * 255 + [PAD]])  # the stand-ins ignore these, but masks are made from them
-        self._masks = {SOURCE: (ids == PAD)[:, None, None] * -1e9, TARGET: torch.full((256, 256), -1e9).triu(1)}
+        hidden = {SOURCE: (ids == PAD)[:, None, None], TARGET: torch.ones(256, 256).triu(1)}
+        self._masks = {side: each.float() * -1e9 for side, each in hidden.items()}
         leaves = Embedding, Heads, Dropout, nn.Linear, nn.LayerNorm, nn.ReLU, nn.GELU
         ghost = copy.deepcopy(model, {id(m): _StandIn(self._note, m) for m in model.modules() if type(m) in leaves})
-        chance = random.getstate(), torch.get_rng_state()
         try:
-            scores: Any = ghost.train(training)(ids, ids)
+            with _builtins_called() as called:
+                scores: Any = ghost.train(training)(ids, ids)
         except (AttributeError, TypeError) as error:
             raise NotImplementedError(f"the model does something that has no instruction: {error}") from error
-        _require(random.getstate() == chance[0] and torch.get_rng_state().equal(chance[1]), "the model draws lots")
+        _require(
+            not any(re.match("rand|getrand|bernoulli|uniform|normal_|multinomial|dropout", name) for name in called),
+            "the model draws lots",
+        )
         _require(scores.side == TARGET and self.modules.get(len(self.code) - 1) is model.output, "the model ends oddly")
 
     def _note(self, module: nn.Module, x: Any, *args: Any) -> Value:

@@ -42,7 +42,7 @@ def _parts(batches: Sequence[Batch], threads: int, size: int) -> list[list[_Side
 class NativeGradients:
     def __init__(self, model: Transformer, dtype: torch.dtype, threads: int) -> None:
         require_unchanged(
-            "cfa00333",
+            "14d26a32",
             train.accumulate,
             train.teacher_force,
             train.smoothed_loss,
@@ -50,9 +50,10 @@ class NativeGradients:
             train._ProjectedLoss.forward,
             train._ProjectedLoss.backward,
         )
-        self.program, self.play = TrainingProgram(model, "bf16" if dtype == torch.bfloat16 else "fp32"), machine()
+        self.precision = "bf16" if dtype == torch.bfloat16 else "fp32"
+        self.program, self.play = TrainingProgram(model, self.precision), machine()
         self.model, self.size = model, min(384, 2 * model.config.d_model)
-        self.flat = [torch.zeros(self.program.size) for _ in range(threads)]
+        self.flat = [torch.zeros(self.program.size, dtype=torch.float32) for _ in range(threads)]
         self.gradients = self.program.gradients(self.flat[0])
         work = (self.program.packing[:, 3] * self.program.packing[:, 5]).cumsum()
         self.packing = np.split(self.program.packing, np.searchsorted(work, work[-1] * np.arange(1, threads) / threads))
@@ -107,4 +108,4 @@ class NativeGradients:
             self.flat[0] += other
         for p, gradient in self.gradients.items():
             p.grad = gradient.contiguous()
-        return torch.tensor(loss)
+        return torch.tensor(loss, dtype=torch.float32)

@@ -19,13 +19,15 @@ from ..run.weights import read_facts, save_weights, weights_of
 
 # %% ../../nbs/pretrained/01_sharing.ipynb #3ce989c6
 def _recorded(run: Run, path: Path) -> list[dict[str, Any]]:
-    step, validated = read_facts(path)["step"], path.stem == "best" or (path.stem == "last" and not run.config.ema)
+    facts, validated = read_facts(path), path.stem == "best" or (path.stem == "last" and not run.config.ema)
     rows = []
     for r in run.records():
-        if r["kind"] == "valid" and validated and r["step"] == step:
+        if r["kind"] == "valid" and validated and r["step"] == facts["step"]:
             rows.append(
                 {"set": "validation", "search": "greedy", "sacreBLEU": r["bleu"], "perplexity": r["perplexity"]}
             )
+    if facts.get("bleu") is not None:
+        rows.append({"set": "validation", "search": "greedy", "sacreBLEU": facts["bleu"]})
     return rows[-1:]
 
 

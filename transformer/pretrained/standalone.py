@@ -7,9 +7,11 @@ __all__ = ['Tokeniser', 'Model']
 
 # %% ../../nbs/pretrained/03_standalone.ipynb #103a9ca7
 import json
+import re
 from importlib import import_module
 from pathlib import Path
 from typing import Any
+from unicodedata import is_normalized, normalize
 
 import ctranslate2
 import regex
@@ -21,11 +23,16 @@ class Tokeniser:
     def __init__(self, vocab: dict[str, Any], text: dict[str, Any]) -> None:
         self.text, self.subwords = text, vocab["kind"] == "bpe"
         self.known = set(vocab["symbols"] if self.subwords else vocab["sides"][0]["learnt"])
+        self.composed = all(is_normalized("NFC", symbol) for symbol in self.known)
         self.ranks = {tuple(pair): rank for rank, pair in reversed(list(enumerate(vocab.get("merges", []))))}
 
     def to_tokens(self, sentence: str) -> list[str]:
-        pieces = regex.findall(self.text["piece"], " " + " ".join(sentence.split()))
+        pieces = regex.findall(self.text["piece"], " " + self._tidy(" ".join(sentence.split())))
         return self._subwords(pieces) if self.subwords else self._words(pieces)
+
+    def _tidy(self, text: str) -> str:
+        text = re.sub(self.text["spaces"], " ", re.sub(self.text["invisible"], "", text).strip())
+        return normalize("NFC", text) if self.composed else text
 
     def _subwords(self, pieces: list[str]) -> list[str]:
         encode = import_module("subword_nmt.apply_bpe").encode
@@ -42,7 +49,7 @@ class Tokeniser:
 
     def to_text(self, tokens: list[str]) -> str:
         spelt = (bytes.fromhex(t[1:3]) if self.subwords and t not in self.known else t.encode() for t in tokens)
-        return " ".join(b"".join(spelt).decode(errors="replace").split())
+        return self._tidy(b"".join(spelt).decode(errors="ignore"))
 
 
 class Model:

@@ -7,7 +7,9 @@ __all__ = ['FREE_SETTINGS', 'WEIGHTS', 'Record', 'check_claimable', 'claim', 'Ru
 
 # %% ../../nbs/run/00_run.ipynb #2cd6a5cd
 import json
+import math
 import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
@@ -20,17 +22,33 @@ from filelock import FileLock, Timeout
 from .. import __version__
 from ..config import BUDGETS, Config
 from ..corpus.vocab import Vocab
-from ..files import UserError, is_follower, notice, optional, read_json, stored, write_json, write_text
+from transformer.files import (
+    UserError,
+    is_follower,
+    is_new,
+    notice,
+    optional,
+    read_json,
+    stored,
+    write_json,
+    write_text,
+)
 from ..files.tables import Table
 from ..model import Transformer
-from .weights import Uninitialised, load_weights, mean_weights, read_facts, save_weights
+from transformer.run.weights import (
+    Tensors,
+    Uninitialised,
+    load_weights,
+    mean_weights,
+    read_facts,
+    read_tensors,
+    save_weights,
+)
 
 # %% ../../nbs/run/00_run.ipynb #e96ab1ec
 def check_claimable(folder: Path) -> None:
-    if folder.exists() and not (folder / "run.json").exists():
-        leftovers = {*folder.glob(".lock"), *folder.glob(".*.partial")}
-        if not folder.is_dir() or set(folder.iterdir()) - leftovers:
-            raise UserError(f"{folder} exists and is not a run; choose a new or empty folder")
+    if not (is_new(folder) or (folder / "run.json").exists()):
+        raise UserError(f"{folder} exists and is not a run; choose a new or empty folder")
 
 
 @contextmanager
@@ -47,10 +65,14 @@ def claim(folder: Path) -> Iterator[None]:
 
 # %% ../../nbs/run/00_run.ipynb #7fad66be
 FREE_SETTINGS = {*BUDGETS, "device", "precision", "log_every", "valid_every", "save_every", "keep", "patience"}
-FREE_SETTINGS |= {"tensorboard", "compile", "pieces", "average", "beam", "alpha", "extra_length"}
+FREE_SETTINGS |= {"tensorboard", "compile", "pieces", "average", "beam", "alpha", "extra_length", "auto"}
 WEIGHTS = ("best", "last", "average")
 Record = dict[str, Any]
 _MODEL_FILES = ["run.json", "vocab.json", "model.safetensors"]
+_AGENT = {"library_name": "transformer-toolkit", "library_version": __version__}
+_OWN_LEFTOVER = re.compile(
+    r"\.((best|last|average|seen|step-\d+)\.safetensors|(run|vocab)\.json|metrics\.jsonl)\.\d+\.partial"
+)
 _SAME_OR_NEW = "give the same as before to resume, or another folder to start afresh"
 
 
@@ -60,9 +82,9 @@ def _from_hub(name: str) -> Path:
         raise UserError(f"{name} is not of the form hf:owner/name or hf:owner/name@revision")
     hub = optional("huggingface_hub", f"loading {name}")
     try:
-        return Path(hub.snapshot_download(parts[1], revision=parts[2], allow_patterns=_MODEL_FILES))
-    except (OSError, ValueError, hub.errors.HfHubHTTPError) as error:
-        raise UserError(f"cannot fetch {name}: {' '.join(str(error).split())}") from None
+        return Path(hub.snapshot_download(parts[1], revision=parts[2], allow_patterns=_MODEL_FILES, **_AGENT))
+    except Exception as error:  # of the Hub's client, its HTTP library or its storage library
+        raise UserError(f"cannot fetch {name}: {' '.join(str(error).split()) or type(error).__name__}") from None
 
 
 class Run:
@@ -153,8 +175,16 @@ class Run:
         "Forget what was written after the save at `step`, since it is about to be done again."
         kept = [json.dumps(record) + "\n" for record in self.records() if record["step"] <= step]
         write_text(self.folder / "metrics.jsonl", "".join(kept))
-        for path in [*self.folder.rglob(".*.partial"), *(p for s, p in self.checkpoints().items() if s > step)]:
+        for path in [*self.folder.glob(".*"), *self.folder.glob("checkpoints/.*")]:
+            if _OWN_LEFTOVER.fullmatch(path.name):  # another command's unfinished output is not ours to remove
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+        for path in (path for saved, path in self.checkpoints().items() if saved > step):
             path.unlink()
+
+    def is_sound(self, weights: str) -> bool:
+        with suppress(UserError):
+            return bool(read_tensors(self.path(weights)))
+        return False
 
     def path(self, weights: str) -> Path:
         return self.folder / f"{weights}.safetensors"
@@ -164,27 +194,40 @@ class Run:
 
     def checkpoints(self) -> dict[int, Path]:
         "The periodic checkpoints by step, oldest first."
-        paths = self.folder.glob("checkpoints/step-" + "[0-9]" * 7 + "*.safetensors")
-        return dict(sorted((int(path.stem.removeprefix("step-")), path) for path in paths))
+        named = ((re.fullmatch(r"step-(\d{7,})\.safetensors", p.name), p) for p in self.folder.glob("checkpoints/*"))
+        return dict(sorted((int(name[1]), path) for name, path in named if name and path.is_file()))
 
-    def average(self, count: int) -> list[int]:
-        "Write the mean of the last `count` saved weights, and return their steps."
+    def mean_of(self, count: int) -> tuple[Tensors, Record]:
+        "The mean of the last `count` saved weights, and the facts to store with it."
         if count < 1:
             raise UserError(f"cannot average {count} checkpoints")
         last = self.weights_path("last")
         newest = read_facts(last)["step"]
         saved = {step: path for step, path in self.checkpoints().items() if step < newest} | {newest: last}
         steps = list(saved)[-count:]
-        save_weights(self.path("average"), mean_weights([saved[s] for s in steps]), {"step": newest, "steps": steps})
-        return steps
+        return mean_weights([saved[step] for step in steps]), {"step": newest, "steps": steps, "bleu": None}
+
+    def average(self, count: int) -> list[int]:
+        "Write that mean, and return its steps. Only training can validate it, so one that has been is kept as it is."
+        mean, facts = self.mean_of(count)
+        if not (self.is_sound("average") and read_facts(self.path("average"))["steps"] == facts["steps"]):
+            save_weights(self.path("average"), mean, facts)
+        return facts["steps"]
+
+    def _prefers_average(self) -> bool:
+        "Did the average validate no worse than the best? Format 1 stored no score, and always used it."
+        if not (self.config.average and self.path("average").exists()):
+            return False
+        score = read_facts(self.path("average")).get("bleu", math.inf)
+        return score is not None and all(score >= record["bleu"] for record in self.records("valid"))
 
     def weights_path(self, weights: str | None = None) -> Path:
-        "The file of the named weights. By default: the average if the run asks for one, else the best, else the last."
+        "The file of the named weights. By default: the average if it is no worse, else the best, else the last."
         if weights not in (None, *WEIGHTS):
             raise UserError(f"unknown weights {weights!r}; choose from {', '.join(WEIGHTS)}")
         if self.exported and weights:
             raise UserError(f"{self.folder} is an exported model, and has only one set of weights")
-        preferred = [weights] if weights else ["average"] * bool(self.config.average) + ["best", "last", "model"]
+        preferred = [weights] if weights else ["average"] * self._prefers_average() + ["best", "last", "model"]
         for name in preferred:
             if self.path(name).exists():
                 return self.path(name)
@@ -196,14 +239,14 @@ class Run:
     def load(self, weights: str | None = None) -> tuple[Transformer, Vocab]:
         path, vocab = self.weights_path(weights), self.vocab()
         with Uninitialised():
-            model = Transformer(self.config, *vocab.sizes).requires_grad_(False)
+            model = Transformer(self.config, *vocab.sizes).float().requires_grad_(False)
         load_weights(model, path)
-        if path == self.path("average"):
+        if path == self.path("average") and read_facts(path).get("bleu") is None:
             self._notice_old_average()
         return model.eval(), vocab
 
     def _notice_old_average(self) -> None:
-        "An average that training has passed is kept, since its checkpoints may be gone; but its user is told."
+        "An unvalidated average that training has passed is kept, since its checkpoints may be gone."
         with suppress(UserError):  # translating does not need a sound last save
             made, now = (read_facts(self.path(name))["step"] for name in ("average", "last"))
             if made < now:

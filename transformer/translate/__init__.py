@@ -18,17 +18,19 @@ from ..beam import Hypothesis, search
 from ..config import MAX_BEAM, Config, Sampling, SearchConfig
 from ..config.languages import language, unspaced
 from ..corpus.vocab import Vocab
-from ..data import RESERVED, UNK, Sentences
+from ..data import UNK, Sentences
 from ..datasets.script import converter
 from ..files import UserError, notice
 from ..files.lines import MAX_CHARACTERS
-from ..hardware import out_of_memory, pick_device
+from ..files.text import squeeze
+from ..hardware import needing_memory, out_of_memory, pick_device
 from ..hardware.threads import side_by_side
 from ..model import Transformer
 from ..run import Run
 from .backend import Backend, Precision
 from .selection import consensus
 from .sentences import parts_of, sentences_of
+from .spelling import grammar_for
 from .steering import Member, Steered
 
 # %% ../../nbs/translate/00_translate.ipynb #2c78a92f
@@ -38,17 +40,22 @@ class Translation(NamedTuple):
 
 
 class Translator:
-    "One model, or an ensemble of several with the same vocabulary."
+    "One model, or an ensemble of several with the same vocabulary. A `quiet` one does not report what it cuts."
 
     def __init__(
-        self, model: Transformer | Sequence[Transformer], vocab: Vocab, config: Config, precision: Precision = "auto"
+        self,
+        model: Transformer | Sequence[Transformer],
+        vocab: Vocab,
+        config: Config,
+        precision: Precision = "auto",
+        quiet: bool = False,
     ) -> None:
         models = [model] if isinstance(model, Transformer) else sorted(model, key=lambda m: m.config.max_positions)
         self.backends, self.vocab, self.config = [Backend(each, precision) for each in models], vocab, config
         self.model = self.backends[0].model
         self.longest = self.model.config.max_positions - 1  # tokens in a sentence
         self.space = "" if unspaced(config.tgt) else " "  # between the translations of a line's parts
-        self.blank = [i for i in range(len(RESERVED), len(vocab.tgt)) if not vocab.tgt.decode([i])]
+        self.grammar, self.quiet, self.runs = grammar_for(vocab.tgt), quiet, list[Run]()
 
     @classmethod
     def load(
@@ -60,12 +67,14 @@ class Translator:
         reverse: bool = False,
     ) -> Self:
         "Open a run, or a list of them. `weights` is `best`, `last` or `average`; by default, a run's own choice."
-        where = pick_device("cpu" if (device, precision) == ("auto", "int8") else device)
         runs = [Run(each) for each in ([run] if isinstance(run, str | PathLike) else run)]
         if not runs:
             raise UserError("name at least one run")
-        models, vocabs = zip(*(each.load(weights) for each in runs), strict=True)
         c = runs[0].config
+        where = pick_device("cpu" if (device, precision) == ("auto", "int8") else device, narrow=c.d_model <= 256)
+        with needing_memory(f"on {where} to load {runs[0].folder}", "free some, or name another --device"):
+            loaded = [(model.to(where), vocab) for model, vocab in (each.load(weights) for each in runs)]
+        models, vocabs = zip(*loaded, strict=True)
         for each, vocab in zip(runs, vocabs, strict=True):
             if (language(each.config.src), language(each.config.tgt)) != (language(c.src), language(c.tgt)):
                 raise UserError(f"{each.folder} and {runs[0].folder} do not translate between the same languages")
@@ -77,7 +86,9 @@ class Translator:
             if reverse and each.config.both_directions < 1:
                 raise UserError(f"{each.folder} translates one way only; the reverse needs both_directions=1")
         c = c.replace(src=c.tgt, tgt=c.src) if reverse else c
-        return cls([model.to(where) for model in models], vocabs[0], c, precision)
+        translator = cls(models, vocabs[0], c, precision)
+        translator.runs = runs
+        return translator
 
     def translate(
         self,
@@ -109,7 +120,7 @@ class Translator:
         prefixes: Sequence[str] | None = None,
         first_line: int = 1,
     ) -> list[list[Translation]]:
-        "The `n` best translations of each whole line, or `n` samples; best first. The default beam is widened to `n`."
+        "Each whole line's `n` best different translations, or `n` samples; best first. The default beam widens to `n`."
         return list(map(self._join, self._find(lines, n, beam, batch_size, False, sampling, prefixes, first_line)))
 
     def _find(
@@ -137,13 +148,26 @@ class Translator:
                 beginnings.append(self._prefix(prefix, part, number) if prefix and not i else [])
                 places.append((number, i))
             counts.append(len(parts))
-        found = iter(self.search(sources, n, beam, batch_size, sampling, beginnings, places))
-        decode = self.vocab.tgt.decode
-        return [[[Translation(decode(h.ids), h.score) for h in part] for part in islice(found, k)] for k in counts]
+        found = self.search(sources, n, beam, batch_size, sampling, beginnings, places)
+        ends = [
+            (line, len(part[0].ids) >= self._limit(source))
+            for (line, _), source, part in zip(places, sources, found, strict=True)
+        ]
+        if (cut := list({line: None for line, is_cut in ends if is_cut})) and not self.quiet:
+            shown = ", ".join(map(str, cut[:10])) + (f" and {len(cut) - 10:,} more" if cut[10:] else "")
+            notice(f"Translations were cut at the length limit, on line{'s' * (len(cut) > 1)} {shown}.")
+        texts = ([Translation(self._text(h), h.score) for h in part] for part in found)
+        return [list(islice(texts, count)) for count in counts]
+
+    def _limit(self, source: list[int]) -> int:
+        return min(self.longest, len(source) + self.config.extra_length)
+
+    def _text(self, hypothesis: Hypothesis) -> str:
+        return self.vocab.tgt.decode(hypothesis.ids).removesuffix("\ufffd").rstrip()  # the limit may cut a character
 
     def _prefix(self, prefix: str, source: list[int], number: int) -> list[int]:
         ids = self.vocab.tgt.encode(converter(self.config.script, self.config.tgt)(prefix))
-        limit = min(self.longest, len(source) + self.config.extra_length)
+        limit = self._limit(source)
         if UNK in ids:
             raise UserError(f"line {number}: the prefix holds a word that is not in the vocabulary")
         if len(ids) > limit:
@@ -158,7 +182,7 @@ class Translator:
         if len(line) > MAX_CHARACTERS:
             raise UserError(f"line {number} is longer than the limit of {MAX_CHARACTERS:,} characters")
         c, vocab = self.config, self.vocab.src
-        line = converter(c.script, c.src)(line)
+        line = vocab.tidy(squeeze(converter(c.script, c.src)(line)))
         sentences = sentences_of(line, c.src) if split else [line]
         limit = min(c.max_length, self.longest) if split else self.longest
         parts = [part for sentence in sentences for part in parts_of(vocab.encode(sentence), limit, vocab.symbols)]
@@ -193,12 +217,29 @@ class Translator:
             start, forced = members[0].start, [prefixes[row] if prefixes else [] for row in rows]
             if sampling or members[1:] or any(forced):
                 start = partial(Steered, members, forced, sampling, [places[r] if places else (r,) for r in rows])
-            return search(self.model, sentences.pad(rows), c, n, self.blank, start)
+            found = search(self.model, sentences.pad(rows), c, n, self.grammar, start)
+            if sampling or n == 1:
+                return found
+            found = [*map(self._distinct, found)]
+            for i in (i for i, each in enumerate(found) if 0 < len(each) < n):  # a wider beam fills the list
+                wide = c.replace(beam=min(MAX_BEAM, 10 * c.beam))
+                alone = partial(Steered, members, [forced[i]], None, [])
+                (more,) = search(self.model, sentences.pad(rows[i : i + 1]), wide, 10 * wide.beam, self.grammar, alone)
+                rest = sorted(
+                    [*found[i][1:], *(h for h in more if h.score < found[i][0].score)], key=lambda h: -h.score
+                )
+                found[i] = self._distinct([found[i][0], *rest])[:n]
+            return found
 
         found = self.in_batches(search_batch, sentences.lengths, beam, batch_size)
         if not all(found):
             raise UserError("the model's scores are not finite: its weights are damaged, or its training diverged")
         return found
+
+    def _distinct(self, ranked: list[Hypothesis]) -> list[Hypothesis]:
+        "Other tokens may spell the same text; the best of them stays."
+        first: dict[str, Hypothesis] = {}
+        return [h for h in ranked if first.setdefault(self._text(h), h) is h]
 
     def in_batches[Found](
         self,
@@ -223,7 +264,8 @@ class Translator:
             for half in np.array_split(rows, 2):
                 attempt(half)
 
-        side_by_side(attempt, *plans[0][1:])
+        with needing_memory("to translate one sentence", "use a smaller beam, shorter lines or another --device"):
+            side_by_side(attempt, *plans[0][1:])
         return [found[row] for row in range(len(lengths))]
 
     def _join(self, parts: list[list[Translation]]) -> list[Translation]:

@@ -11,12 +11,12 @@ from functools import cached_property, partial
 from typing import Any, Literal, get_args
 
 import numpy as np
-import torch
 
 from ..beam import PlainStep, Start
 from ..cuda.decoding import StaticStep
 from ..data import cut
 from ..files import UserError, notice
+from ..hardware.threads import usable_threads
 from ..model import Transformer
 from ..native import is_compiled, machine
 from ..native.decoding import NativeStep
@@ -41,7 +41,7 @@ class Backend:
         self.precision, self.device = "fp32" if precision == "auto" else precision, model.device.type
         self.size = sum(p.numel() for p in model.parameters())
         if precision == "int8" and not self.program:
-            raise UserError("int8 needs the CPU and a model that can be recorded; use --device cpu, or bf16")
+            raise UserError("int8 needs the CPU engine; use --device cpu, or bf16")
         if precision == "bf16" and not self.program:
             self.model = (copy.deepcopy(model) if frozen else self.model).bfloat16()  # the caller's stays fp32
 
@@ -51,7 +51,11 @@ class Backend:
     @cached_property
     def program(self) -> Program | None:
         try:
-            return Program(self.model, self.precision) if self.device == "cpu" else None
+            if self.device != "cpu":
+                return None
+            program = Program(self.model, self.precision)
+            machine()
+            return program
         except NotImplementedError as reason:
             notice(f"Translating with plain torch, which is slower, since {reason}.")
             return None
@@ -62,8 +66,7 @@ class Backend:
         order, most, threads = lengths.argsort(kind="stable"), batch_size or len(lengths), 1
         start: Start
         if (self.precision != "fp32" or Backend.work > _WORTH_COMPILING or is_compiled()) and self.program:
-            machine()  # before several threads ask for it
-            start, threads = partial(NativeStep, self.program), torch.get_num_threads()
+            start, threads = partial(NativeStep, self.program), usable_threads()
             tokens = int(24 * self.model.config.d_model / beam**0.5)  # more weights deserve more rows; beams share keys
             most = min(most, -(-len(lengths) // threads), -(-_ROWS // beam))
         elif self.device == "cuda":

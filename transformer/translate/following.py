@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..beam import FREE, Task, rule_table
+from ..beam import FREE, Task
 from ..data import BOS, Pairs
 from . import Translator
 from .steering import Member, Steered
@@ -21,7 +21,7 @@ Followed = tuple[np.ndarray, np.ndarray]
 
 def follow(translator: Translator, encoded: Sequence[tuple[list[int], list[int]]]) -> list[Followed]:
     "For each pair and each target token, `EOS` included: its log-probability, and the token that the model preferred."
-    pairs, table = Pairs.of(encoded), rule_table(len(translator.vocab.tgt))
+    pairs, table = Pairs.of(encoded), translator.grammar.table
     lengths = pairs.tgt.lengths
 
     def follow_batch(rows: np.ndarray, members: list[Member]) -> list[Followed]:

@@ -13,7 +13,7 @@ from itertools import accumulate, pairwise
 import sentencex
 
 from ..config.languages import language
-from ..data import squeeze
+from ..files.text import squeeze
 
 # %% ../../nbs/translate/01_sentences.ipynb #75bef8e0
 _PAIRED = re.compile(r"""["“”„«»‹›()\[\]{}（）「」『』《》【】]|(?<!\w)['‘’‚]|['‘’‚](?!\w)""")

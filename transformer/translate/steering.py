@@ -20,6 +20,8 @@ from ..model import Transformer
 # %% ../../nbs/translate/03_steering.ipynb #3ad6ca63
 def draw(p: Tensor, c: Sampling, chances: Tensor) -> Tensor:
     "For each row of probabilities `p`, a token for each of its `chances`, which lie in (0, 1]."
+    if epsilon := 0.02 if c.epsilon is None and not c.top_k and c.top_p == 1 else c.epsilon:
+        p = p * (p >= p.amax(1, keepdim=True).clamp(max=epsilon))  # the likeliest always stays
     if c.top_k and c.top_k < p.shape[1]:  # the rest of the work is then on a few columns
         kept = p.topk(c.top_k, sorted=False).indices.sort().values
         return kept.gather(1, draw(p.gather(1, kept), c, chances))
