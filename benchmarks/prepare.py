@@ -87,7 +87,7 @@ def measure(name, command, folder, limit=math.inf):
 def batching(folder):
     pairs = Corpus.open(folder / "prepared").train
     began = time.perf_counter()
-    batches = epoch_batches(pairs, 3125, tight=True)
+    batches = epoch_batches(pairs, 3300, tight=True)
     shuffled = time.perf_counter()
     sides = [side.numpy() for rows in batches[:2000] for side in pairs.batch(rows)]
     each = (time.perf_counter() - shuffled) / (len(sides) / 2)

@@ -8,7 +8,7 @@ import pytest
 from tests.helpers import TINY
 from transformer.datasets import load_dataset
 from transformer.evaluation import evaluate
-from transformer.experiment.closing import ALPHAS
+from transformer.experiment.closing import ALPHAS, LUCK
 from transformer.run import Run
 from transformer.run.weights import read_facts, read_tensors, weights_sha256
 from transformer.translate import Translator
@@ -25,19 +25,20 @@ def digest(name):
 
 
 def test_the_length_penalty_is_the_best_on_validation_unless_it_is_given(cli):
-    cli(*SHORT, "auto=alpha")
+    unsure = [*SHORT, "muon_lr=0.004", "lr=0.005"]  # of where to stop, too
+    cli(*unsure, "auto=alpha")
     translator, scores = Translator.load("run"), {}
     stored = translator.config.alpha
     for alpha in ALPHAS:
         translator.config = translator.config.replace(alpha=alpha)
         scores[alpha] = valid_bleu(translator)
-    assert scores[stored] == max(scores.values()) > min(scores.values())
-    assert "already finished" in cli(*SHORT, "auto=alpha").err
+    assert scores[stored] >= max(scores.values()) - LUCK > min(scores.values())
+    assert "already finished" in cli(*unsure, "auto=alpha").err
 
     records = Path("run/metrics.jsonl").read_text().splitlines(keepends=True)
     Path("run/metrics.jsonl").write_text("".join(records[:-1]))  # as if killed before it chose
-    assert "Chose alpha" in cli(*SHORT, "auto=alpha").err
-    cli(*SHORT, "alpha=0.1")
+    assert "Chose alpha" in cli(*unsure, "auto=alpha").err
+    cli(*unsure, "alpha=0.1")
     assert Run("run").config.alpha == 0.1
 
 

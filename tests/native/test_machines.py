@@ -4,11 +4,13 @@ import os
 import platform
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
 
 from tests.helpers import ROOT, TINY, process
+from transformer import native
 from transformer.translate import Translator
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="moves the cache folder with XDG_CACHE_HOME")
@@ -27,15 +29,20 @@ def test_the_kernels_agree_with_torch_under_avx2_and_without_a_compiler(tmp_path
     assert len(list(tmp_path.glob("transformer/engine-*.o"))) == 1
 
 
-def test_a_short_translation_compiles_nothing_and_training_does_not_depend_on_the_cache(cli, corpus, run, tmp_path):
-    new = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache")}
-    command, lines = ["train", *corpus, *TINY, "--device", "cpu"], ["A girl sings.", "A tall man feeds a dog."]
+def test_a_short_translation_compiles_nothing(run, tmp_path):
+    new, lines = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache")}, ["A girl sings.", "A tall man feeds a dog."]
     translations = process("translate", run, stdin="\n".join(lines), env=new).out.splitlines()
     assert translations == Translator.load(run).translate(lines) and not list(tmp_path.rglob("engine-*"))
 
-    assert process(*command, "--out", "cold", "--steps", 6, env=new).status == 0
-    cli(*command, "--out", "warm", "--steps", 6)
-    cli(*command, "--out", "torch", "--steps", 6, "--set", "compile=false")
+
+def test_the_weights_do_not_depend_on_what_is_compiled_already(cli, corpus, tmp_path, monkeypatch):
+    command, code = ["train", *corpus, "--device", "cpu", "--steps", 6, *TINY], native._stored_code().read_bytes()[32:]
+    cli(*command, "--out", "warm")
+    cli(*command, "compile=false", "--out", "torch")
+    monkeypatch.setattr(native, "_stored_code", lambda: tmp_path / "engine.o")
+    monkeypatch.setattr(native, "_compile", lambda: code)  # without the wait
+    monkeypatch.setattr(native, "_outcome", cache(native._outcome.__wrapped__))
+    assert "Compiling" in cli(*command, "--out", "cold").err
     digests = {out: cli("info", out, "--json").json()["weights_sha256"] for out in ("cold", "warm", "torch")}
     assert digests["cold"] == digests["warm"] != digests["torch"]
 

@@ -2,7 +2,10 @@
 
 import json
 import os
+import re
 import shutil
+import subprocess
+import sys
 import threading
 from hashlib import sha256
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -54,7 +57,7 @@ def hub(cli, run, tmp_path):
             ]
             about = {"id": "owner/name", "sha": commit, "siblings": [{"rfilename": name} for name in files]}
             body = files.get(path.rpartition("/")[2]) or json.dumps(tree if "/tree/" in path else about).encode()
-            self.send_response(200 if "owner/name" in path else 404)
+            self.send_response(200 if re.search("owner/(name|cut)", path) else 404)
             headers = {
                 "Content-Length": len(body),
                 "ETag": f'"{sha256(body).hexdigest()[:40]}"',
@@ -63,7 +66,7 @@ def hub(cli, run, tmp_path):
             for header in headers.items():
                 self.send_header(*header)
             self.end_headers()
-            self.wfile.write(body * (self.command == "GET"))
+            self.wfile.write(body[: 999 if re.search("cut.*safetensors", path) else None] * (self.command == "GET"))
 
         do_HEAD = do_GET
 
@@ -83,5 +86,7 @@ def test_only_an_hf_name_is_fetched(hub):
         result = process("translate", "hf:owner/name", stdin=LINES[0], env=environment | more)
         assert result.out.splitlines() == expected, result.err
     assert any("model.safetensors" in path for path in asked) and not any("code.py" in path for path in asked)
-    missing = process("translate", "hf:owner/other", env=environment)
-    assert missing.status == 1 and "cannot fetch hf:owner/other" in missing.err and "Traceback" not in missing.err
+    program = "import time; time.sleep = id; from transformer.__main__ import main; "  # no pause between tries
+    program += "print([main(['translate', f'hf:owner/{name}']) for name in ('other', 'cut')])"
+    failed = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True)
+    assert failed.stdout == "[1, 1]\n" and failed.stderr.count("cannot fetch hf:owner/") == 2, failed.stderr

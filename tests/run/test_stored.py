@@ -7,6 +7,10 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import ROOT
+from transformer.experiment import as_it_began
+from transformer.experiment.inputs import Inputs
+from transformer.presets import preset
+from transformer.run import Run
 from transformer.translate import Translator
 
 STORED = ROOT / "tests/stored"
@@ -36,3 +40,13 @@ def test_a_stored_run_resumes_on_its_stored_data(stored, cli):
 def test_a_newer_format_is_refused(stored, cli, name):
     Path(name).write_text(json.dumps(json.loads(Path(name).read_bytes()) | {"format": 99}))
     assert f"{name} has format 99" in cli("evaluate", "run", "--data", "prepared", status=1).err
+
+
+@pytest.mark.parametrize(("then", "asked", "now"), [("simplified", "simplified", "t2s"), (None, None, "mixed")])
+def test_a_run_of_format_1_keeps_its_chinese_and_its_batches(cli, then, asked, now):
+    path = shutil.copytree(STORED / "format-1/run", Path("run")) / "run.json"
+    about = json.loads(path.read_bytes())
+    about["config"] |= {"tgt": "zh", "script": then, "batch_tokens": 3125}
+    path.write_text(json.dumps(about | {"data": {"dataset": "tatoeba-en-zh"}}))
+    config = Inputs("tatoeba-en-zh").settle(as_it_began(preset("base", script=asked), Run("run")))
+    assert (config.script, config.batch_tokens) == (Run("run").config.script, 3125) == (now, 3125)

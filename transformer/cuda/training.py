@@ -7,6 +7,7 @@ __all__ = ['round_up', 'bucket', 'GraphGradients']
 
 # %% ../../nbs/cuda/02_training.ipynb #e36dfda3
 from collections.abc import Callable, Sequence
+from inspect import signature
 from typing import Any
 
 import torch
@@ -34,15 +35,16 @@ def bucket(batch: Batch, longest: int) -> Tensor:
     return ids
 
 
+# Or the networks of a sweep's earlier runs would count towards the limit of eight. Hosted GPUs may have an older torch.
+_APART: dict[str, Any] = dict.fromkeys({"isolate_recompiles"} & signature(torch.compile).parameters.keys(), True)
+
+
 class GraphGradients:
     def __init__(self, model: Transformer, compiler: str | Callable[..., Any] | None = None) -> None:
         self.gradients = {p: torch.zeros_like(p) for p in model.parameters()}  # a graph adds to fixed addresses
         self.tokens, self.pool = torch.ones((), dtype=torch.float32, device=model.device), Pool(model.device)
         self.graphs: dict[tuple[Any, ...], tuple[Tensor, Replay[Tensor]]] = {}
-        self.compiled = None
-        if compiler:
-            torch.compiler.reset()  # or the networks of earlier runs would count towards its limit of eight
-            self.compiled = torch.compile(teacher_force, backend=compiler, fullgraph=True)
+        self.compiled = torch.compile(teacher_force, backend=compiler, fullgraph=True, **_APART) if compiler else None
 
     def _forward(self, model: Transformer, batch: Batch, smoothing: float) -> tuple[Tensor, Tensor]:
         if not self.compiled:

@@ -56,7 +56,7 @@ def require_unchanged(known: str, *functions: Callable[..., Any]) -> None:
         found = "unknown"
     if found != known:
         names = ", ".join(getattr(function, "__qualname__", "?") for function in functions)
-        raise NotImplementedError(f"one of {names} was edited: the fingerprint is {found}, and not {known}")
+        raise NotImplementedError(f"one of {names} was edited: its hash is {found}, and not {known}")
 
 
 @contextmanager

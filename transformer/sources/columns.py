@@ -13,10 +13,12 @@ from dataclasses import dataclass
 from itertools import chain, islice, repeat
 from statistics import mode
 from typing import Any
+from unicodedata import normalize
 
 from ..config.languages import identify, language, nearest
 from ..files import UserError, notice
 from ..files.lines import Encoding, Pair
+from ..files.text import plain
 
 # %% ../../nbs/sources/01_columns.ipynb #5977abe5
 _ROLES = [  # the likeliest first: beside a reference, `translation` is a machine's; beside `text`, `source` is a credit
@@ -29,6 +31,7 @@ Columns = Sequence[str | int]
 
 def _label(cell: str) -> str:
     "The language or role that a header names: `deu_Latn` and `Target (German)` are `de`; `de_id` is not."
+    cell = normalize("NFKC", plain(cell))  # full-width brackets and letters too
     words = [word for word in re.split(r"[\s_()\[\]-]+|\b\.\b", cell.lower()) if word]
     words = [word for word in words if word not in _FILLERS] or words
     named = [word for word in words if word not in _ROLE_WORDS]
