@@ -59,7 +59,7 @@ def learn_merges(counts: Iterable[tuple[str, int]], least: int = 2) -> Iterator[
 # %% ../nbs/00_data.ipynb #dbae522f
 _BYTES = [f"<{byte:02X}>" for byte in range(256)]
 _FIRST_LEARNT = len(RESERVED) + len(_BYTES)
-_LEAST_COUNT = 5
+_LEAST_COUNT, _LONG_CHINESE = 5, regex.compile(r"\p{Han}{5}")
 _MOST_PIECES = 300_000  # to learn merges from; rarer ones would cost much memory and change little
 
 
@@ -84,10 +84,15 @@ class Subwords:
     @classmethod
     def learn(cls, words: Mapping[str, int], size: int) -> Self:
         "From the counts of space-separated `words`: `size` symbols in all, or fewer if the merges run out."
-        counts, characters = Counter[str](), Counter[str]()
+        counts = Counter[str]()
         for word, count in words.items():
             for piece in pieces(word):
                 counts[piece] += count
+        return cls.from_pieces(counts, size)
+
+    @classmethod
+    def from_pieces(cls, counts: Counter[str], size: int) -> Self:
+        characters = Counter[str]()
         for piece, count in counts.items():
             for character in piece:
                 characters[character] += count
@@ -96,6 +101,8 @@ class Subwords:
         for left, right in learn_merges(counts.most_common(_MOST_PIECES), _LEAST_COUNT):
             if len(learnt) >= room:
                 break
+            if _LONG_CHINESE.search(left + right):
+                continue
             merges.append((left, right))
             learnt[left + right.removesuffix("</w>")] = None  # pieces carry their spaces, so ids need no end mark
         return cls(list(learnt), merges)

@@ -10,6 +10,7 @@ __all__ = ['KeysValues', 'as_mask', 'attention', 'Heads', 'MultiHeadAttention', 
 # %% ../nbs/01_model.ipynb #b45a5250
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import torch
 import torch.nn.functional as F
@@ -33,6 +34,15 @@ def attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor, drop: float = 0.0) 
     return dropout(weights, drop, training=True) @ v, weights
 
 # %% ../nbs/01_model.ipynb #7e0230a3
+@lru_cache
+def _same_as_fused(*_functions: object) -> bool:
+    "Checked once for each version of the functions that are given."
+    q, k, v = torch.arange(3 * 2 * 40 * 8, dtype=torch.float32, device="cpu").square().sin().view(3, 1, 2, 40, 8)
+    mask = as_mask(k[:, :1, None, :, 0] > 0.5)
+    with torch.autocast("cpu", enabled=False):
+        return attention(q, k, v, mask)[0].allclose(F.scaled_dot_product_attention(q, k, v, mask), atol=1e-5)
+
+
 class Heads(nn.Module):
     def __init__(self, c: ModelConfig) -> None:
         super().__init__()
@@ -42,8 +52,8 @@ class Heads(nn.Module):
         q = queries.view(k.shape[0], -1, queries.shape[-1])  # rows that share their keys attend together
         q, k, v = (x.unflatten(-1, (self.count, -1)).transpose(1, 2) for x in (q, k, v))  # (B, heads, length, d)
         drop = self.drop if self.training else 0.0
-        if record is None and fuses_attention(q, drop):
-            answers = F.scaled_dot_product_attention(q, k, v, mask.to(q.dtype), drop)
+        if record is None and fuses_attention(q, drop) and _same_as_fused(attention, softmax):
+            answers = F.scaled_dot_product_attention(q, k, v, mask.to(q.dtype))
         else:
             answers, weights = attention(q.contiguous(), k.contiguous(), v.contiguous(), mask, drop)
             if record is not None:

@@ -136,7 +136,7 @@ def update(
         model.train()
     tokens = sum(batch.tokens for batch in batches)
     loss = gradients(model, batches, Objective(tokens, c.smoothing, training_dtype(c.precision, model.device), c.rdrop))
-    norm = nn.utils.get_total_norm([p.grad for p in parameters], foreach=True)
+    norm = nn.utils.get_total_norm([p.grad for p in parameters if p.grad is not None], foreach=True)
     broken = ~(loss + norm).isfinite()
     if c.clip_norm:
         nn.utils.clip_grads_with_norm_(parameters, c.clip_norm, norm)

@@ -63,6 +63,8 @@ def test_every_reference_counts_in_any_format(cli):
     assert round(cli(*command, "--test", "second.csv").json()["bleu"]) == 50
     found = cli("compare", "hyp", "first", "--ref", "third.xml", "--tgt", "de", "--json").json()
     assert [round(row["bleu_difference"]) for row in found["systems"]] == [0, -50]
+    write_lines("triples.tsv", ["source\ttranslation\treference", "One.\tw x y z\ta b c d"])
+    assert cli("evaluate", "--hyp", "triples.tsv", "--ref", "triples.tsv", "--tgt", "de", "--json").json()["bleu"] == 0
     with pytest.raises(SystemExit):
         cli(*command, "--hyp", "first", "--ref", "first")
 

@@ -54,6 +54,13 @@ def test_an_average_is_used_only_if_no_worse_and_is_never_replaced_by_a_poorer_o
     assert digest("average") == good and read_facts(Run("run").path("average"))["steps"] == [120]
     assert "already finished" in cli(*SHORT, "average=6").err
 
+    cli("average", "run", "--last", 5)  # which is not validated, until the next `train`
+    assert Run("run").weights_path().stem == "best"
+    Run("run").checkpoint_path(100).write_text("junk")
+    assert "left out of the average" in cli(*SHORT, "average=3").err
+    shutil.rmtree("run/checkpoints")
+    assert "checkpoints are gone" in cli("average", "run", status=1).err
+
 
 @pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_bytes(path.read_bytes()[:-9] + b"123456789")])
 def test_resuming_mends_the_best_weights(cli, run, harm):

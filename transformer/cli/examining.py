@@ -116,8 +116,12 @@ def compare(args: Namespace) -> None:
     named = _systems(args.systems)
     translators = {run: translator_of(args, [run]) for _, runs in named for run in runs}
     configs = [each.config for each in translators.values()] or [Config(src=args.src, tgt=args.tgt)]
-    kinds = {(language(c.src), language(c.tgt), c.script) for c in configs}
-    if len(kinds | {(language(args.src or c.src), language(args.tgt or c.tgt), c.script) for c in configs}) > 1:
+    scripts = {{"t2s": "simplified", "s2t": "traditional"}.get(c.script or "", c.script or "mixed") for c in configs}
+    kinds = {(language(c.src), language(c.tgt)) for c in configs}
+    if (
+        len(scripts) > 1
+        or len(kinds | {(language(args.src or c.src), language(args.tgt or c.tgt)) for c in configs}) > 1
+    ):
         raise UserError("the runs must agree in their languages and `script`, with each other and with --src and --tgt")
     if args.ref and translators:
         raise UserError("a run needs the sources too: give --test or --data")

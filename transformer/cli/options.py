@@ -66,9 +66,11 @@ def given_files(args: Namespace) -> list[Path]:
     return [path for group in args.test or [Path(args.data).glob("*")] for path in group]
 
 
-def targets_of(args: Namespace, name: str, config: Config, least: int = 0) -> list[str]:
-    "References or translations, without the blank ones at the very end, past the first `least`."
-    lines = read_targets(name, Layout(config.src, config.tgt, args.encoding, keep_blank=True), args.columns)
+def targets_of(args: Namespace, name: str, config: Config, least: int, output: bool = True) -> list[str]:
+    "A system's `output`, or references, without the blank ones at the very end, past the first `least`."
+    lines = read_targets(
+        name, Layout(config.src, config.tgt, args.encoding, keep_blank=True, output=output), args.columns
+    )
     while len(lines) > least and not lines[-1].strip():
         lines.pop()
     return lines
@@ -76,7 +78,7 @@ def targets_of(args: Namespace, name: str, config: Config, least: int = 0) -> li
 
 def references_of(args: Namespace, config: Config) -> list[list[str]]:
     "Each file of `--ref`. They must match line by line."
-    sets = [targets_of(args, name, config, sys.maxsize) for name in args.ref]
+    sets = [targets_of(args, name, config, sys.maxsize, output=False) for name in args.ref]
     least = max((number for lines in sets for number, line in enumerate(lines, 1) if line.strip()), default=0)
     sets = [lines[:least] for lines in sets]
     for name, lines in zip(args.ref, sets, strict=True):

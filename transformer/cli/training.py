@@ -76,8 +76,12 @@ def average(args: Namespace) -> None:
     run = Run(args.run)
     with claim(run.folder):
         steps = run.average((run.config.average or run.config.keep) if args.last is None else args.last)
-    chosen = run.weights_path() == run.path("average")
-    use = "This run translates with them." if chosen else "Translate with them by --weights average."
+    chosen = (own := run.weights_path()) == run.path("average")
+    use = (
+        "This run translates with them."
+        if chosen
+        else f"Ask for them by --weights average; the run's own are {own.stem}."
+    )
     notice(f"Averaged the weights of steps {', '.join(map(str, steps))}. {use}")
     print(run.path("average"))
 

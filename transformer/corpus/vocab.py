@@ -16,7 +16,7 @@ from typing import Self
 
 from ..config import DataConfig
 from ..config.languages import language, unspaced
-from ..data import RESERVED, UNK, Subwords, pieces, tidier
+from ..data import PIECE, RESERVED, UNK, Subwords, pieces, tidier
 from ..files import read_json, stored, write_json
 from ..files.lines import Pair
 from ..files.text import plain, squeeze, tidy
@@ -77,14 +77,14 @@ WordCounts = tuple[Counter[str], Counter[str]]
 
 
 def count_words(pairs: Iterable[Pair], c: DataConfig) -> WordCounts:
-    "How many tidied pairs each word occurs in. For subwords, the first count covers both sides."
+    "How many tidied pairs each word occurs in. For subwords, the first count is of the pieces of both sides."
     sources, targets = Counter[str](), Counter[str]()
     for src, tgt in pairs:
         if c.vocab == "word":
             sources.update({*split_words(src, c.src)})
             targets.update({*split_words(tgt, c.tgt)})
         else:
-            sources.update(iter(dict.fromkeys(f"{src} {tgt}".split(" "))))  # in order, unlike a set
+            sources.update(iter(dict.fromkeys(PIECE.findall(f" {src} {tgt}"))))  # in order, unlike a set
     return sources, targets
 
 
@@ -102,7 +102,7 @@ class Vocab:
                 total.update(more)
         if config.vocab == "word":
             return cls(Words.learn(src, config.vocab_size, config.src), Words.learn(tgt, config.vocab_size, config.tgt))
-        joint = Subwords.learn(src, config.vocab_size)
+        joint = Subwords.from_pieces(src, config.vocab_size)
         return cls(joint, joint)
 
     @classmethod

@@ -41,7 +41,7 @@ _APART: dict[str, Any] = dict.fromkeys({"isolate_recompiles"} & signature(torch.
 
 class GraphGradients:
     def __init__(self, model: Transformer, compiler: str | Callable[..., Any] | None = None) -> None:
-        self.gradients = {p: torch.zeros_like(p) for p in model.parameters()}  # a graph adds to fixed addresses
+        self.gradients = {p: torch.zeros_like(p) for p in model.parameters() if p.requires_grad}  # at fixed addresses
         self.tokens, self.pool = torch.ones((), dtype=torch.float32, device=model.device), Pool(model.device)
         self.graphs: dict[tuple[Any, ...], tuple[Tensor, Replay[Tensor]]] = {}
         self.compiled = torch.compile(teacher_force, backend=compiler, fullgraph=True, **_APART) if compiler else None

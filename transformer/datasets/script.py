@@ -6,8 +6,9 @@
 __all__ = ['converter', 'in_script']
 
 # %% ../../nbs/datasets/03_script.ipynb #882f8630
+import re
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache, reduce
+from functools import cache
 
 from ..config import DataConfig
 from ..config.languages import language
@@ -16,24 +17,39 @@ from ..files.lines import Pair
 from ..sources.columns import MALFORMED
 
 # %% ../../nbs/datasets/03_script.ipynb #4d48858a
-_TABLES = {"simplified": ["s2tw", "tw2s"], "traditional": ["s2tw"], "t2s": ["t2s"], "s2t": ["s2t"]}
+@cache
+def _table(name: str) -> Callable[[str], str]:
+    return optional("opencc", "converting Chinese to one script (script=mixed does not)").OpenCC(name).convert
+
+
+def _simplified(text: str) -> str:
+    "Taiwan writes 著 where the mainland has both 著 and 着. Only for that character is its table the better one."
+    plain = _table("t2s")(text)
+    if "著" not in plain or plain == text != _table("s2tw")(text):
+        return plain
+    by_taiwan = _table("tw2s")(_table("s2tw")(plain))
+    return (
+        "".join(b if a == "著" else a for a, b in zip(plain, by_taiwan, strict=True))
+        if len(by_taiwan) == len(plain)
+        else plain
+    )
+
+
+def _traditional(text: str) -> str:
+    in_big5 = all(character.encode("cp950", "ignore") for character in re.findall("[\u4e00-\u9fff]", text))
+    return text if in_big5 and _table("t2s")(text) != text else _table("s2tw")(text)
 
 
 @cache
 def converter(script: str | None, lang: str | None) -> Callable[[str], str]:
-    if script not in _TABLES or language(lang) != "zh":
+    if script in (None, "mixed") or language(lang) != "zh":
         return str
-    opencc = optional("opencc", f"script={script} (script=mixed leaves the text as it is)")
-    tables = [opencc.OpenCC(name) for name in _TABLES[script]]
-
-    def convert(text: str) -> str:
-        return reduce(lambda text, table: table.convert(text), tables, text)
-
+    convert = {"simplified": _simplified, "traditional": _traditional}.get(script or "") or _table(script)
     return lambda text: "\0".join(map(convert, text.encode(errors="replace").decode().split("\0")))  # C ends at a NUL
 
 
 def in_script(pairs: Iterable[Pair], c: DataConfig) -> Iterator[Pair]:
-    if c.script not in _TABLES:
+    if c.script in (None, "mixed"):
         return iter(pairs)
     if "zh" not in (language(c.src), language(c.tgt)):
         raise UserError(f"script={c.script} is for Chinese, and the languages are {c.src} and {c.tgt}")

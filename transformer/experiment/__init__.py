@@ -26,14 +26,15 @@ from .inputs import Inputs
 from .loop import Trainer
 from .ranks import Ranks, join_ranks
 from .sizing import GPU_CORES, sized
-from ..files import UserError, notice
+from ..files import UserError, check_code_is_current, notice
 from ..files.lines import Encoding
 from ..hardware import needing_memory, pick_device
 from ..model import Transformer
 from ..run import Run, check_claimable, claim
+from ..run.probe import check_forward
 from ..run.progress import Progress
 from ..run.seen import remember
-from ..run.weights import load_weights, read_tensors, weights_sha256
+from ..run.weights import is_sound, load_weights, read_tensors, weights_sha256
 from ..sources import ColumnChoice, Source
 from ..translate import Translator
 
@@ -53,6 +54,7 @@ def train(
 ) -> Run:
     "Train in the folder `out`, on `data` (a dataset's name or a prepared folder) or on `train`; or resume there."
     out, inputs = Path(out), Inputs(data, train, valid, test, encoding, columns)
+    check_code_is_current()
     check_claimable(out)
     if config.tensorboard:
         writer_class()
@@ -63,6 +65,8 @@ def train(
     if run:
         run.check_resumable()
         run.check_settings(config)
+        if run.path("last").exists():
+            run.load("last")  # which refuses another network, before anything is changed
     progress = Progress.of(run) if run else Progress()
     under_way = run if progress.step else None  # such a run no longer needs its parent
     parent = parent_of(init, config) if init and not under_way else None
@@ -88,8 +92,9 @@ def train(
         config = _with_room_for(corpus, config)
         torch.manual_seed(config.seed)
         model = Transformer(config, *corpus.vocab.sizes).to(device, torch.float32)
+        check_forward(model)
         if parent:
-            load_weights(model, parent.weights_path())
+            load_weights(model, parent.weights_path(), same_code=False)  # it may start an edited network off
 
         ranks.total(0)  # every rank has looked at the folder before one of them changes it...
         with claim(out) if ranks.leads else nullcontext():
@@ -172,7 +177,7 @@ def _finished(run: Run, progress: Progress, config: Config) -> bool:
         return False
     if _ends_with_test(run) and not any(record["step"] == progress.step for record in run.records("test")):
         return False
-    if not (is_closed(run, progress.step) and run.is_sound("best")):
+    if not (is_closed(run, progress.step) and is_sound(run.path("best"))):
         return False
     acting = ["average", "tensorboard", *SearchConfig.model_fields]
     if any(getattr(config, key) != getattr(run.config, key) for key in acting):

@@ -14,8 +14,9 @@ import torch
 from ..evaluation.metrics import bleu
 from ..files import UserError
 from ..files.lines import Pair
+from ..model import Transformer
 from ..run import Run
-from ..run.weights import Tensors, read_facts, read_tensors, save_weights
+from ..run.weights import is_sound, read_facts, save_weights
 from ..translate import Translator
 
 # %% ../../nbs/experiment/10_closing.ipynb #a2a5cee7
@@ -31,16 +32,15 @@ def _score(translator: Translator, pairs: Sequence[Pair], beam: int | None = Non
 
 def _choose_average(run: Run, valid: Sequence[Pair], device: torch.device) -> None:
     "Average the last checkpoints, unless an average that is already there scores higher."
-    (model, vocab), path, (mean, facts) = run.load("last"), run.path("average"), run.mean_of(run.config.average)
+    path, (mean, facts) = run.path("average"), run.mean_of(run.config.average)
 
-    def greedy(weights: Tensors) -> float:
-        model.load_state_dict(weights, strict=False)  # a tied matrix is stored once
-        return _score(Translator(model.to(device), vocab, run.config, quiet=True), valid, beam=1)
+    def greedy(model: Transformer) -> float:
+        return _score(Translator(model.to(device), run.vocab(), run.config, quiet=True), valid, beam=1)
 
     facts["bleu"] = greedy(mean)
     with suppress(UserError):  # there is none, or it is damaged
-        if (earlier := greedy(weights := read_tensors(path))) > facts["bleu"]:
-            mean, facts = weights, read_facts(path) | {"bleu": earlier}
+        if (earlier := greedy(model := run.load("average")[0])) > facts["bleu"]:
+            mean, facts = model, read_facts(path) | {"bleu": earlier}
     save_weights(path, mean, facts)
     run.log(
         f"The average of steps {', '.join(map(str, facts['steps']))} has greedy validation sacreBLEU "
@@ -72,7 +72,9 @@ def close(run: Run, step: int, valid: Sequence[Pair], device: torch.device) -> N
 
 
 def is_closed(run: Run, step: int) -> bool:
-    if run.config.average and not run.is_sound("average"):
+    if run.config.average and not (
+        is_sound(run.path("average")) and read_facts(run.path("average")).get("bleu", 0) is not None
+    ):
         return False
     settled = not run.config.average or read_facts(run.path("average"))["step"] == step
     return settled and "alpha" not in run.config.auto or any(r["step"] == step for r in run.records("closing"))

@@ -18,6 +18,7 @@ from ..files import notice
 from ..hardware import keep_freed_memory, training_dtype
 from ..model import Transformer
 from ..native.training import NativeGradients
+from ..run.probe import check_gradients
 from ..train import Gradients, accumulate
 
 # %% ../../nbs/experiment/05_gradients.ipynb #3b44939a
@@ -38,6 +39,7 @@ def fastest_gradients(model: Transformer, c: TrainConfig, compile: bool) -> Grad
     outrun = dtype == torch.bfloat16 and model.config.d_model > 256 and (flags.get("amx_bf16") or flags.get("bf16"))
     if compile and not outrun and threads * sum(p.numel() for p in model.parameters()) < 6e8:
         try:
+            check_gradients(model, lambda twin: NativeGradients(twin, torch.float32, 1), c.smoothing)
             return NativeGradients(model, torch.float32 if torch_only and c.precision == "auto" else dtype, threads)
         except NotImplementedError as reason:
             notice(f"Training with plain torch, which is slower, since {reason}.")

@@ -6,6 +6,7 @@
 __all__ = ['Diverged', 'Trainer']
 
 # %% ../../nbs/experiment/09_loop.ipynb #c52b8a26
+import copy
 import math
 import signal
 import sys
@@ -32,7 +33,7 @@ from ..model import Transformer
 from ..native.training import NativeGradients
 from ..run import Record, Run
 from ..run.progress import Progress
-from ..run.weights import MovingAverage, load_weights, read_tensors, save_weights, weights_of
+from ..run.weights import MovingAverage, is_sound, load_weights, read_tensors, save_weights, weights_of
 from ..train import rate_factor, update
 
 # %% ../../nbs/experiment/09_loop.ipynb #1ff336fe
@@ -85,7 +86,7 @@ class Trainer:
                 restore_optimizers(model, self.optimizers, self.ema.restore(state) if self.ema else state)
         if self.ranks.leads:
             run.rewind(self.progress.step or -1)
-            if self.progress.best and not run.is_sound("best"):
+            if self.progress.best and not is_sound(run.path("best")):
                 self._replace_best()
         self._started = time.monotonic() - self.progress.seconds  # compiling counts against the budget
         alone = fastest_gradients(model, run.config, self._compiles())
@@ -101,8 +102,9 @@ class Trainer:
         p, path, scored = self.progress, self.run.path("best"), self.run.records("valid")
         step = next((r["step"] for r in scored if [r["bleu"], -r["perplexity"]] == p.best), None)
         twin = self.run.path("last") if step == p.step else self.run.checkpoints().get(step or 0)
-        if twin and not self.ema:
-            save_weights(path, read_tensors(twin), {"step": step})
+        if twin and not self.ema and is_sound(twin):
+            load_weights(model := copy.deepcopy(self.model), twin)
+            save_weights(path, model, {"step": step})
             self.run.log(f"{path} was missing or damaged, and is restored from {twin.name}.")
         else:
             p.best, p.validated = None, 0
@@ -218,7 +220,7 @@ class Trainer:
         merit = [scores["bleu"], -scores["perplexity"]]
         if improved := p.best is None or merit > p.best:
             p.best = merit
-            save_weights(self.run.path("best"), weights_of(model), {"step": p.step})
+            save_weights(self.run.path("best"), model, {"step": p.step})
         p.stale = 0 if improved else p.stale + scheduled
         now = time.monotonic()
         p.validated, p.seconds = p.step, now - self._started
@@ -235,9 +237,9 @@ class Trainer:
             raise self._diverged()
         if checkpoint:
             self.run.checkpoint_path(p.step).parent.mkdir(exist_ok=True)
-            save_weights(self.run.checkpoint_path(p.step), weights, {"step": p.step})
+            save_weights(self.run.checkpoint_path(p.step), self.model, {"step": p.step})
         state = optimizer_state(self.model, self.optimizers) | (self.ema.state() if self.ema else {})
-        save_weights(self.run.path("last"), weights, asdict(p), state)
+        save_weights(self.run.path("last"), self.model, asdict(p), state)
         self._saved_at = p.seconds
         for path in list(self.run.checkpoints().values())[: -max(c.keep, c.average)]:
             path.unlink()

@@ -41,7 +41,7 @@ class Muon(Optimizer):
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
             by_shape = defaultdict(list)
-            for p in group["params"]:
+            for p in (p for p in group["params"] if p.grad is not None):
                 by_shape[p.shape].append(p)
             for params in by_shape.values():
                 self._step_together(params, group["lr"], group["weight_decay"], group["momentum"])

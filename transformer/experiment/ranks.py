@@ -98,10 +98,10 @@ class SharedUpdate:
         mine = mine or [Batch(batches[0].src[:1], torch.full((1, 1), PAD))]
         loss = self._fitting(model, mine, objective._replace(tokens=objective.tokens / size))
         if self.exchange:
-            gradients: list[Any] = [p.grad for p in model.parameters()]
+            gradients: list[Any] = [torch.zeros_like(p) if p.grad is None else p.grad for p in model.parameters()]
             torch.autograd.backward(self.exchange(), gradients)
             for p, twin in zip(model.parameters(), self.exchange.parameters(), strict=True):
-                p.grad, twin.grad = twin.grad, None
+                p.grad, twin.grad = None if p.grad is None else twin.grad, None
             dist.all_reduce(loss)
         return loss / size
 

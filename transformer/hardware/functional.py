@@ -30,10 +30,11 @@ class Dropout(nn.Dropout):
 def softmax(scores: Tensor) -> Tensor:
     "Softmax over the last dimension."
     length = scores.shape[-1]
-    if scores.device.type != "cpu" or length >= 16:
+    if scores.device.type != "cpu" or torch.compiler.is_compiling() or length >= 16:
         return scores.softmax(-1)
     return F.pad(scores, (0, 16 - length), value=-torch.inf).softmax(-1)[..., :length]
 
 # %% ../../nbs/hardware/02_functional.ipynb #2641b4c0
 def fuses_attention(q: Tensor, drop: float) -> bool:
-    return q.is_cuda or (q.is_cpu and q.dtype == torch.float32 and not drop)
+    wins = q.is_cuda or (q.is_cpu and q.dtype == torch.float32)
+    return wins and not drop and not torch.compiler.is_compiling()

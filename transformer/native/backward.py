@@ -25,7 +25,7 @@ class TrainingProgram:
         *starts, self.size = accumulate((int(np.prod(shape)) for shape in self.shapes.values()), initial=0)
         self.starts: dict[Tensor | None, int] = dict(zip(self.shapes, starts, strict=True))
         self._per_word, self._packing, self._held = FORMATS[precision], list[Instruction](), list[Tensor]()
-        recording = Recording(model, True, self._matrix)
+        recording, self._used = Recording(model, True, self._matrix), set[Tensor | None]()
         forward = list(recording.code)
         if not all(whole_vectors(step) for step in forward if step.kind == Kind.ATTEND):
             raise NotImplementedError("the engine trains only heads whose width is a multiple of 16")
@@ -34,7 +34,7 @@ class TrainingProgram:
 
         scores = Value(recording.code, TARGET, forward[-1].y, forward[-1].y_width)
         gradients = {scores.number: scores.then(Kind.LOSS)}
-        for step in reversed(forward):
+        for step in (step for step in reversed(forward) if step.y in gradients):  # the others lead nowhere
             for value, d in self._back(step, gradients.pop(step.y), recording.modules.get(step.y)):
                 gradients[value] = gradients[value] + d if value in gradients else d
         self.code, self.columns = assemble(recording.code)
@@ -56,6 +56,7 @@ class TrainingProgram:
         "Note the backward instructions of `step`; return the values that it read, each with its gradient."
         weight, terms = getattr(module, "weight", None), getattr(module, "bias", getattr(module, "positions", None))
         to = {"weights_to": self.starts.get(weight, -1), "terms_to": self.starts.get(terms, -1)}
+        self._used |= {weight, terms}
         noise = {"billionths": step.billionths, "layer": step.layer}
         match step.kind:
             case Kind.EMBED:
@@ -75,6 +76,8 @@ class TrainingProgram:
                 return [(step.x, dy.then(Kind.RELU_BACK, other=step.y))]
             case Kind.GELU:
                 return [(step.x, dy.then(Kind.GELU_BACK, other=step.x))]
+        if step.kind != Kind.ATTEND:
+            raise NotImplementedError(f"the engine has no gradient for {Kind(step.kind).name}")
         dk, dv = (Value(dy.code, step.key_side).then(Kind.RESERVE, width) for width in (step.x_width, step.y_width))
         dq = Value(dy.code, step.side, len(dy.code), step.x_width)
         dy.code.append(
@@ -83,9 +86,10 @@ class TrainingProgram:
         return [(step.x, dq), (step.keys, dk), (step.values, dv)]
 
     def gradients(self, flat: Tensor) -> dict[nn.Parameter, Tensor]:
-        "Each parameter's part of the `flat` gradient."
+        "The part of the `flat` gradient for each parameter that is neither frozen nor unused."
         parts = flat.split([int(np.prod(shape)) for shape in self.shapes.values()])
         return {
             p: part.view(shape)[tuple(map(slice, p.shape))]
             for (p, shape), part in zip(self.shapes.items(), parts, strict=True)
+            if p.requires_grad and p in self._used
         }

@@ -13,7 +13,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .. import train
 from ..data import BOS, PAD, Batch
 from ..hardware.threads import side_by_side
 from ..model import Transformer
@@ -21,7 +20,6 @@ from . import in_memory, machine
 from .backward import TrainingProgram
 from .memory import spare, workspace
 from .ops import Job, padded, sentence_tokens
-from .recorder import require_unchanged
 from ..train import Objective
 
 # %% ../../nbs/native/15_training.ipynb #6b8bf423
@@ -41,15 +39,6 @@ def _parts(batches: Sequence[Batch], threads: int, size: int) -> list[list[_Side
 
 class NativeGradients:
     def __init__(self, model: Transformer, dtype: torch.dtype, threads: int) -> None:
-        require_unchanged(
-            "14d26a32",
-            train.accumulate,
-            train.teacher_force,
-            train.smoothed_loss,
-            train.disagreement,
-            train._ProjectedLoss.forward,
-            train._ProjectedLoss.backward,
-        )
         self.precision = "bf16" if dtype == torch.bfloat16 else "fp32"
         self.program, self.play = TrainingProgram(model, self.precision), machine()
         self.model, self.size = model, min(384, 2 * model.config.d_model)

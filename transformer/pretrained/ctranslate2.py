@@ -16,11 +16,13 @@ import numpy as np
 from .. import pretrained
 from ..config import Config, ModelConfig
 from ..config.languages import language, unspaced
-from ..data import PIECE
+from ..corpus.vocab import Vocab
+from ..data import PIECE, UNK
 from ..files import UserError, new_folder, optional, write_json, write_text
 from ..files.text import INVISIBLE, SPACES
 from ..model import Transformer, sinusoids
 from ..run import Run
+from ..run.probe import TOLERANCES, differ, probe, scores_of
 
 # %% ../../nbs/pretrained/02_ctranslate2.ipynb #27e7ae46
 def _specification(model: Transformer) -> Any:
@@ -67,6 +69,21 @@ def _specification(model: Transformer) -> Any:
     return spec
 
 # %% ../../nbs/pretrained/02_ctranslate2.ipynb #dc5650ab
+def _check_scores(folder: Path, model: Transformer, vocab: Vocab, precision: str) -> None:
+    "The weights are copied by their names, which cannot show an edit to the code."
+    batch = probe(model)
+    src, tgt = (
+        [[side.symbols[i] for i in row if i > UNK] for row in ids.tolist()]
+        for side, ids in zip((vocab.src, vocab.tgt), batch, strict=True)
+    )
+    found = optional("ctranslate2", "exporting").Translator(str(folder)).score_batch(src, tgt)
+    expected = scores_of(model).log_softmax(-1).gather(2, batch.tgt[..., None])[..., 0]
+    if differ([each.log_probs for each in found], expected, TOLERANCES[precision]):
+        raise UserError(
+            "CTranslate2 gives other scores than this network, whose code it does not know; nothing is exported"
+        )
+
+
 def _check_expressible(c: ModelConfig) -> None:
     for key in ("d_k", "d_v"):
         if getattr(c, key) not in (None, c.d_model / c.heads):
@@ -109,6 +126,7 @@ def to_ctranslate2(
     spec.optimize("int8" if precision == "int8" else None)
     with new_folder(out) as folder:
         spec.save(str(folder))
+        _check_scores(folder, model, vocab, precision)
         vocab.save(folder / "vocab.json")
         write_json(folder / "text.json", _text_settings(run.config))
         source = Path(pretrained.__file__).with_name("standalone.py").read_text(encoding="utf-8")

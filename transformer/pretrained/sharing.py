@@ -15,7 +15,7 @@ from ..config.languages import language
 from ..files import new_folder, write_json, write_text
 from ..files.tables import Table
 from ..run import Run
-from ..run.weights import read_facts, save_weights, weights_of
+from ..run.weights import read_facts, save_weights
 
 # %% ../../nbs/pretrained/01_sharing.ipynb #3ce989c6
 def _recorded(run: Run, path: Path) -> list[dict[str, Any]]:
@@ -86,6 +86,6 @@ def to_model(
         )
         write_text(folder / "README.md", card)
         write_json(folder / "run.json", run.about | {"exported": True})
-        save_weights(folder / "model.safetensors", weights_of(model), {"step": step})
+        save_weights(folder / "model.safetensors", model, {"step": step})
         vocab.save(folder / "vocab.json")
     return Path(out)

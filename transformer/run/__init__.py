@@ -36,12 +36,11 @@ from transformer.files import (
 from ..files.tables import Table
 from ..model import Transformer
 from transformer.run.weights import (
-    Tensors,
     Uninitialised,
+    is_sound,
     load_weights,
     mean_weights,
     read_facts,
-    read_tensors,
     save_weights,
 )
 
@@ -181,11 +180,6 @@ class Run:
         for path in (path for saved, path in self.checkpoints().items() if saved > step):
             path.unlink()
 
-    def is_sound(self, weights: str) -> bool:
-        with suppress(UserError):
-            return bool(read_tensors(self.path(weights)))
-        return False
-
     def path(self, weights: str) -> Path:
         return self.folder / f"{weights}.safetensors"
 
@@ -197,26 +191,39 @@ class Run:
         named = ((re.fullmatch(r"step-(\d{7,})\.safetensors", p.name), p) for p in self.folder.glob("checkpoints/*"))
         return dict(sorted((int(name[1]), path) for name, path in named if name and path.is_file()))
 
-    def mean_of(self, count: int) -> tuple[Tensors, Record]:
-        "The mean of the last `count` saved weights, and the facts to store with it."
+    def mean_of(self, count: int) -> tuple[Transformer, Record]:
+        "A model with the mean of the last `count` saved weights, and the facts to store with it."
         if count < 1:
             raise UserError(f"cannot average {count} checkpoints")
         last = self.weights_path("last")
         newest = read_facts(last)["step"]
         saved = {step: path for step, path in self.checkpoints().items() if step < newest} | {newest: last}
-        steps = list(saved)[-count:]
-        return mean_weights([saved[step] for step in steps]), {"step": newest, "steps": steps, "bleu": None}
+        steps = [step for step in list(saved)[-count:] if is_sound(saved[step])]
+        if len(steps) < min(count, len(saved)):
+            notice(f"Some of the checkpoints in {self.folder} are damaged, and are left out of the average.")
+        model, _ = self.load("last")
+        model.load_state_dict(
+            mean_weights([saved[step] for step in steps]), strict=False
+        )  # tied weights are there once
+        return model, {"step": newest, "steps": steps, "bleu": None}
 
     def average(self, count: int) -> list[int]:
         "Write that mean, and return its steps. Only training can validate it, so one that has been is kept as it is."
         mean, facts = self.mean_of(count)
-        if not (self.is_sound("average") and read_facts(self.path("average"))["steps"] == facts["steps"]):
-            save_weights(self.path("average"), mean, facts)
+        earlier = read_facts(path).get("steps", []) if is_sound(path := self.path("average")) else []
+        if earlier[-1:] == facts["steps"][-1:] and set(earlier[:-1]) - set(self.checkpoints()):
+            raise UserError(f"{path} could not be made again, since its checkpoints are gone; to replace it, remove it")
+        if earlier != facts["steps"]:
+            save_weights(path, mean, facts)
         return facts["steps"]
 
     def _prefers_average(self) -> bool:
         "Did the average validate no worse than the best? Format 1 stored no score, and always used it."
         if not (self.config.average and self.path("average").exists()):
+            return False
+        if [record["weights"] for record in self.records("closing")][-1:] == ["best"] and not is_sound(
+            self.path("average")
+        ):
             return False
         score = read_facts(self.path("average")).get("bleu", math.inf)
         return score is not None and all(score >= record["bleu"] for record in self.records("valid"))

@@ -156,6 +156,8 @@ def read_pairs(source: Source, layout: Layout | None = None, columns: ColumnChoi
 # %% ../../nbs/sources/00_sources.ipynb #dda8dd7e
 def read_targets(name: str | Path, layout: Layout, columns: ColumnChoice = None) -> list[str]:
     "The lines or segments of a file; or, if it holds both sides, its targets."
-    if (file := File.at(name)).is_archive or reader_of(file):
-        return [tgt for _, tgt in read_pairs(name, layout, columns)]
-    return list(read_side(file, layout.encoding))
+    if not ((file := File.at(name)).is_archive or reader_of(file)):
+        lines = list(read_side(file, layout.encoding))
+        if not (any(lines) and all("\t" in line.strip() for line in lines[:20] if line.strip())):
+            return lines
+    return [tgt for _, tgt in read_pairs(name, layout, columns)]

@@ -21,18 +21,17 @@ from ..files.lines import Encoding, Pair
 from ..files.text import plain
 
 # %% ../../nbs/sources/01_columns.ipynb #5977abe5
-_ROLES = [  # the likeliest first: beside a reference, `translation` is a machine's; beside `text`, `source` is a credit
-    *[("source", "target"), ("src", "tgt"), ("src", "trg"), ("source", "reference"), ("src", "ref")],
-    *[("input", "output"), ("text", "translation"), ("original", "translation"), ("source", "translation")],
-]
-_ROLE_WORDS, _FILLERS = {*chain(*_ROLES)}, {"text", "sentence", "segment"}
+# What a header may call each side, the likeliest first.
+_SOURCES, _REFERENCES = ["source", "src", "input", "text", "original"], ["target", "tgt", "trg", "reference", "ref"]
+_OUTPUTS = ["translation", "output", "hypothesis", "hyp", "mt"]  # a machine's, if there is a reference beside it
+_ROLE_WORDS, _FILLERS = {*_SOURCES, *_REFERENCES, *_OUTPUTS} - {"mt"}, {"text", "sentence", "segment"}
 Columns = Sequence[str | int]
 
 
 def _label(cell: str) -> str:
     "The language or role that a header names: `deu_Latn` and `Target (German)` are `de`; `de_id` is not."
     cell = normalize("NFKC", plain(cell))  # full-width brackets and letters too
-    words = [word for word in re.split(r"[\s_()\[\]-]+|\b\.\b", cell.lower()) if word]
+    words = [word for word in re.split(r"[\s_:()\[\]-]+|\b\.\b", cell.lower()) if word]
     words = [word for word in words if word not in _FILLERS] or words
     named = [word for word in words if word not in _ROLE_WORDS]
     outside = cell.partition("(")[0] if "(" in cell and words[:1] == named[:1] else ""  # German (Germany)
@@ -49,6 +48,7 @@ class Layout:
     columns: Columns | None = None
     skip_malformed: bool = False
     keep_blank: bool = False  # blank rows and lines are pairs too, as those of two aligned files are
+    output: bool = False  # the target is a system's translation, and never the reference
 
     def __post_init__(self) -> None:
         if self.columns is not None and (
@@ -65,17 +65,25 @@ class Layout:
     def find(self, names: Sequence[str]) -> tuple[int, int] | None:
         "The places of the source and the target, if `names` tell them."
         if self.columns and not self.numbers:
-            wanted, labels = [[str(c).strip().lower() for c in self.columns]], [name.strip().lower() for name in names]
+            labels = [name.strip().lower() for name in names]
+            src, tgt = (_places(labels, [str(column).strip().lower()]) for column in self.columns)
         else:
-            wanted, labels = [*map(list, _ROLES)], [*map(_label, names)]
+            labels = [*map(_label, names)]
             codes = ["" if " " in label else label for label in labels]
-            first, second = (nearest(code, codes) if code else [] for code in (self.src, self.tgt))
-            if len(first) == len(second) == 1 and first != second:
-                return first[0], second[0]
-        for src, tgt in wanted:
-            if src != tgt and labels.count(src) == labels.count(tgt) == 1:
-                return labels.index(src), labels.index(tgt)
-        return None
+            src, tgt = (nearest(code, codes) if code else [] for code in (self.src, self.tgt))
+            if self.output:
+                tgt = _places(labels, _OUTPUTS) or tgt or _places(labels, _REFERENCES[:3])
+            tgt = tgt or _places(labels, [] if self.output else _REFERENCES + _OUTPUTS[:2])
+            credit = "translation" in labels and "target" not in labels  # beside `text`, `source` says where it is from
+            src = src or _places(labels, ["text", "original"] * credit + _SOURCES)
+            if self.tgt and not self.src and not src:  # only the targets are wanted
+                src = [i for i in range(len(labels)) if i not in tgt][:1]
+        return (src[0], tgt[0]) if len(src) == len(tgt) == 1 and src != tgt else None
+
+
+def _places(labels: list[str], wanted: list[str]) -> list[int]:
+    "Where the first of `wanted` stands that is there at all."
+    return next(([i for i, label in enumerate(labels) if label == name] for name in wanted if name in labels), [])
 
 
 def unclear(place: str, names: Sequence[str]) -> UserError:
@@ -88,23 +96,27 @@ def unclear(place: str, names: Sequence[str]) -> UserError:
 _KEY = re.compile(r"[!-~]*(\d|://)[!-~]*|CC[- ]BY.*|")  # a number, an id, an address or a licence
 
 
-def _sentence_columns(rows: Sequence[Sequence[str]], width: int) -> list[int]:
-    "The columns that could be a side: not keys, not a few labels over and over, not single words beside sentences."
+def _sentence_columns(rows: Sequence[Sequence[str]], width: int, terms: bool = False) -> list[int]:
+    "The columns that could be a side: not keys, nor a few labels over and over, nor, unless `terms`, single words."
     columns = [["".join(cells[i : i + 1]).strip() for cells in rows] for i in range(width)]
     wordy = sum(any(" " in cell for cell in column) for column in columns)
 
     def labels(column: list[str]) -> bool:
         repeats = len(column) > 1 and len(set(column)) <= max(1, len(column) // 4)
-        single = wordy > 1 and all(re.fullmatch(r"[\w-]*", cell, re.ASCII) for cell in column)
+        single = not terms and wordy > 1 and all(re.fullmatch(r"[\w-]*", cell, re.ASCII) for cell in column)
         return single or repeats and not all(cell.endswith((*".!?。！？",)) for cell in column)
 
     return [i for i, column in enumerate(columns) if not (all(map(_KEY.fullmatch, column)) or labels(column))]
 
 
-def _doubtful(places: tuple[int, int], rows: Sequence[Sequence[str]], width: int) -> bool:
-    "Does one of these columns hold no sentences, while one that is passed over does?"
-    sentences = set(_sentence_columns(rows, width))
-    return bool(set(places) - sentences and sentences - set(places))
+def _doubtful(places: tuple[int, int], names: Sequence[str], rows: Sequence[Sequence[str]], layout: Layout) -> bool:
+    "Does one of these columns hold no sentences, while another does? Or do the rows state another source language?"
+    labels = [*map(_label, names)]
+    sentences = set(_sentence_columns(rows, len(names), terms=labels[places[0]] != "source" or "target" in labels))
+    stated = [i for i, label in enumerate(labels) if re.fullmatch("(src|source) lang(uage)?", label)]
+    codes = {language(row[i]) for row in rows for i in stated if row[i:] and identify(row[i])}
+    contradicted = bool(layout.src and labels[places[0]] in _SOURCES and codes - {language(layout.src)})
+    return contradicted or bool(set(places) - sentences and sentences - set(places))
 
 # %% ../../nbs/sources/01_columns.ipynb #ef05210c
 def spaced[Line](lines: Iterable[Line], text_of: Callable[[Line], str], layout: Layout) -> Iterator[tuple[int, Line]]:
@@ -128,18 +140,24 @@ def filled(cells: Sequence[str]) -> list[int]:
 
 def _is_header(cells: list[str], below: list[list[str]], layout: Layout) -> bool:
     "Do these cells name columns, if not the two that are wanted? `Hi` and `Ja` are codes too, but look like text."
-    labels = ["" if cell.istitle() and len(cell) < 4 else _label(cell) for cell in cells]
-    major = [len(identify(label).partition("-")[0]) == 2 for label in labels]  # of the languages with two letters
-    known = [named or label.rstrip("12 ") in _ROLE_WORDS | _FILLERS for label, named in zip(labels, major, strict=True)]
-    if layout.numbers:
-        return sum(known) > 1
-    wanted = {language(layout.src), language(layout.tgt)}
-    single = all(re.fullmatch(r"\w*", cell.strip()) for cell in cells)  # words, where every row below has sentences
-    return (
-        sum(known) > 1
-        or any(named and language(label) in wanted for label, named in zip(labels, major, strict=True))
-        or (single and len(below) > 1 and all(max(len(cell.split()) for cell in row) > 2 for row in below))
+
+    def languages_in(cell: str) -> set[str]:
+        words = [_label(cell), *(word for word in cell.split() if len(word) > 3)]
+        named = {language(word) for word in words if identify(word) and not (cell.istitle() and len(cell) < 4)}
+        return {code for code in named if len(code) == 2}  # rare languages have names such as Even and Bench
+
+    def has_role(cell: str) -> bool:
+        return bool({*re.split(r"[\s_\d]+", cell.lower())} & (_ROLE_WORDS | _FILLERS))
+
+    short = [cell for cell in cells if len(_label(cell).split()) < 3 and not cell.endswith((*".!?",))]
+    if sum(bool(languages_in(cell)) or has_role(cell) for cell in short) > 1:
+        return True
+    wanted = any(
+        language(_label(cell)) in languages_in(cell) & {language(layout.src), language(layout.tgt)} for cell in short
     )
+    names = all(re.fullmatch(r"[a-z\d_]*", cell.strip()) for cell in cells)  # as a program has, above sentences
+    above = len(below) > 1 and all(max(len(cell.split()) for cell in row) > 2 for row in below)
+    return not layout.numbers and (wanted or names and above)
 
 
 def _columns(head: list[tuple[int, list[str]]], name: str, layout: Layout, extras: bool) -> tuple[int, int, int]:
@@ -149,7 +167,7 @@ def _columns(head: list[tuple[int, list[str]]], name: str, layout: Layout, extra
     (number, first), rows = head[start], [cells for _, cells in head[start:]]
     doubt, named = unclear(f"{name}, line {number}", first), layout.find(first)
     if named or _is_header(first, rows[1:], layout):
-        if not (places := layout.numbers or named) or not layout.columns and _doubtful(places, rows[1:], len(first)):
+        if not (places := layout.numbers or named) or not layout.columns and _doubtful(places, first, rows[1:], layout):
             raise doubt
         return start + 1, *places
     if layout.numbers:
@@ -224,7 +242,7 @@ def record_pairs(records: Iterable[tuple[int, Any]], name: str, layout: Layout) 
                     not places
                     or max(places) >= len(names)
                     or not layout.columns
-                    and _doubtful(places, texts, len(names))
+                    and _doubtful(places, names, texts, layout)
                 ):
                     raise unclear(f"{name} {number}", names)
                 keys = [list(record)[i] for i in places]

@@ -41,12 +41,13 @@ class _Segments(HTMLParser):
         if tag == "seg":
             self.depth, self.count = self.depth - 1, self.count + 1
             self.done.append(self.text.strip())
+        self.text += f"</{tag}>"
 
 
 def _segments(lines: Iterator[str], file: File) -> Iterator[str]:
     parser = _Segments()
     for number, line in enumerate(lines, 1):
-        parser.feed(line + " ")
+        parser.feed(re.sub(r"&(?!#?\w+;)", "&amp;", line) + " ")  # or an address's `&copy=` would be a sign
         if parser.depth not in (0, 1):
             raise UserError(f"{file}, line {number}: <seg> and </seg> do not match")
         yield from parser.done

@@ -66,7 +66,7 @@ def read_csv(file: File, layout: Layout) -> Iterator[Pair]:
     return table_pairs(_quoted(file.lines(layout.encoding), file), str(file), layout)
 
 # %% ../../nbs/sources/02_tabular.ipynb #b4ebc258
-_AHEAD = 1000  # lines
+_AHEAD = 20_000  # lines
 
 
 def _as_a_spreadsheet_writes(lines: list[str], rules: Iterable[str]) -> bool:
@@ -90,7 +90,7 @@ def _tabbed(lines: Iterator[str], file: File, layout: Layout) -> Rows:
         if '"' in line:
             ahead = [line, *islice(lines, _AHEAD - 1)]
             header = number == 1 and layout.find([cell.strip('"') for cell in line.split("\t")])
-            rules = [f'["\t\n{mark}]' for mark in ["", *marks]] + ["."] * (number == 1 and len(ahead) > 2)
+            rules = [f'["\t\n{mark}]' for mark in ["", *marks]] + [".", r"[^\d.-]"] * (number == 1 and len(ahead) > 2)
             if header or _as_a_spreadsheet_writes(ahead, rules):
                 yield from _quoted(chain(ahead, lines), file, "\t", number)
             else:

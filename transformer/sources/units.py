@@ -35,6 +35,8 @@ def _pairs(units: Iterable[Unit], file: File, layout: Layout) -> Iterator[Pair]:
     for unit in units:
         if (codes := tuple(unit)) not in choices:
             src, tgt = (nearest(code, codes) for code in _wanted(layout))
+            if not (layout.src or layout.columns or src):  # only the targets are wanted
+                src = [i for i in range(len(codes)) if i not in tgt][:1]
             if max(len(src), len(tgt)) > 1:
                 raise unclear(str(file), codes)
             choices[codes] = [codes[i] for i in src + tgt] if src and tgt and src != tgt else []
@@ -64,7 +66,7 @@ def _bilingual(source: str, target: str, languages: tuple[str | None, str | None
     return {src: source} | ({tgt: target} if target.strip() else {})
 
 # %% ../../nbs/sources/05_units.ipynb #31b366b3
-_BREAK = re.compile(r"</?(br|p|div|li|td|th|tr|h\d)\b|\\(n|par|line)\b|^\s+$", re.IGNORECASE)
+_BREAK = re.compile(r"</?(br|hr|img|p|div|li|td|th|tr|h\d)\b|\\(n|par|line)\b|^\s+$", re.IGNORECASE)
 
 
 def _name(element: Element) -> str:
@@ -75,13 +77,15 @@ def _inline(element: Element) -> str:
     if (name := _name(element)) not in ("ph", "x", "ut", "it", "bpt", "ept"):
         return (element.text or "") + "".join(_inline(child) + (child.tail or "") for child in element)
     code = element.text or element.get("equiv-text") or element.get("equiv") or element.get("disp") or ""
-    if _BREAK.search(code) or name in ("ph", "x") and (not code or code.startswith("<")):
+    if _BREAK.search(code) or name in ("ph", "x") and not code:
         return "\0"
     return code if name in ("ph", "x", "ut") and not re.match(r"<|\{?\\|\}$", code) else ""
 
 
 def _text(segment: Element | None) -> str:
-    return "" if segment is None else re.sub(r"(?<=[^\s\0])\0+(?=\w)", " ", _inline(segment)).replace("\0", "")
+    return (
+        "" if segment is None else re.sub(r"(?<=[^\s\0])\0+(?=[^\s\0.,;:!?)])", " ", _inline(segment)).replace("\0", "")
+    )
 
 # %% ../../nbs/sources/05_units.ipynb #bf816325
 def _elements(file: File, encoding: Encoding, *names: str) -> Iterator[tuple[Element, dict[str, str]]]:
@@ -128,14 +132,19 @@ def read_xliff(file: File, layout: Layout) -> Iterator[Pair]:
     "Version 1 or 2. A target that is marked as still to be translated is none."
 
     def units() -> Iterator[Unit]:
-        for unit, about in _elements(file, layout.encoding, "trans-unit", "segment"):
-            target = unit.find("{*}target")
-            waiting = target is not None and target.get("state") in ("new", "needs-translation")
+        for unit, about in _elements(file, layout.encoding, "trans-unit", "unit"):
             src, tgt = (
                 about.get("source-language", about.get("srcLang")),
                 about.get("target-language", about.get("trgLang")),
             )
-            yield _bilingual(_text(unit.find("{*}source")), "" if waiting else _text(target), (src, tgt), layout)
+            codes = {data.get("id"): data.text for data in unit.iterfind("{*}originalData/{*}data")}
+            for code in unit.iterfind(".//{*}ph[@dataRef]"):
+                code.text = codes.get(code.get("dataRef"))
+            for part in unit.findall("{*}segment") or [unit]:
+                source, target = (_text(part.find("{*}" + side)) for side in ("source", "target"))
+                states = {each.get("state") for each in [part, *part.findall("{*}target")]}
+                waiting = states & {"new", "needs-translation"} or "initial" in states and source == target
+                yield _bilingual(source, "" if waiting else target, (src, tgt), layout)
 
     return _pairs(units(), file, layout)
 

@@ -20,7 +20,7 @@ from ..config.languages import language, unspaced
 from ..corpus.vocab import Vocab
 from ..data import UNK, Sentences
 from ..datasets.script import converter
-from ..files import UserError, notice
+from ..files import UserError, check_code_is_current, notice
 from ..files.lines import MAX_CHARACTERS
 from ..files.text import squeeze
 from ..hardware import needing_memory, out_of_memory, pick_device
@@ -67,6 +67,7 @@ class Translator:
         reverse: bool = False,
     ) -> Self:
         "Open a run, or a list of them. `weights` is `best`, `last` or `average`; by default, a run's own choice."
+        check_code_is_current()
         runs = [Run(each) for each in ([run] if isinstance(run, str | PathLike) else run)]
         if not runs:
             raise UserError("name at least one run")

@@ -18,9 +18,10 @@ from ..data import cut
 from ..files import UserError, notice
 from ..hardware.threads import usable_threads
 from ..model import Transformer
-from ..native import is_compiled, machine
+from ..native import is_compiled
 from ..native.decoding import NativeStep
 from ..native.recorder import Program
+from ..run.probe import check_step
 
 # %% ../../nbs/translate/02_backend.ipynb #91e6975b
 Precision = Literal["auto", "fp32", "bf16", "int8"]
@@ -39,11 +40,17 @@ class Backend:
         frozen = not model.training and not any(p.requires_grad for p in model.parameters())
         self.model = model if frozen else copy.deepcopy(model).eval().requires_grad_(False)
         self.precision, self.device = "fp32" if precision == "auto" else precision, model.device.type
+        self._weights = list(self.model.parameters())
+        self._recorded = self._state()
         self.size = sum(p.numel() for p in model.parameters())
         if precision == "int8" and not self.program:
             raise UserError("int8 needs the CPU engine; use --device cpu, or bf16")
         if precision == "bf16" and not self.program:
             self.model = (copy.deepcopy(model) if frozen else self.model).bfloat16()  # the caller's stays fp32
+
+    def _state(self) -> list[tuple[int, int]]:
+        "torch counts each tensor's changes, except those that are made in place through `.data`."
+        return [(p.data_ptr(), 0 if p.is_inference() else p._version) for p in self._weights]
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "program"}  # a copy records its own
@@ -54,7 +61,7 @@ class Backend:
             if self.device != "cpu":
                 return None
             program = Program(self.model, self.precision)
-            machine()
+            check_step(self.model, partial(NativeStep, program), self.precision)
             return program
         except NotImplementedError as reason:
             notice(f"Translating with plain torch, which is slower, since {reason}.")
@@ -62,6 +69,9 @@ class Backend:
 
     def plan(self, lengths: np.ndarray, beam: int, batch_size: int | None) -> tuple[Start, list[np.ndarray], int]:
         "For sources of these `lengths`: the step, the rows of each batch (longest first), and the number of threads."
+        if (state := self._state()) != self._recorded:  # the program holds a copy of the weights as they were
+            self._recorded = state
+            vars(self).pop("program", None)
         Backend.work += float(lengths.sum()) * beam * self.size
         order, most, threads = lengths.argsort(kind="stable"), batch_size or len(lengths), 1
         start: Start
