@@ -7,6 +7,8 @@ format:
     theme: default
     css: styles.css
     toc: true
+    include-in-header:
+      text: '<link rel="icon" href="data:,">' # or a browser asks the host for one
     html-math-method: mathml # needs no script from elsewhere
     code-overflow: scroll
     grid:

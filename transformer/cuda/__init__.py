@@ -8,7 +8,6 @@ __all__ = ['Pool', 'Replay']
 # %% ../../nbs/cuda/00_cuda.ipynb #e5bc4f7e
 import threading
 from collections.abc import Callable
-from typing import Any, cast
 
 import torch
 
@@ -19,8 +18,7 @@ class Pool:
     def __init__(self, device: torch.device, priority: int = 0) -> None:
         self.device = device
         if device.type == "cuda":
-            with torch.cuda.device(device):
-                self.stream, self.memory = torch.cuda.Stream(priority=priority), torch.cuda.MemPool()
+            self.stream, self.memory = torch.cuda.Stream(device, priority), torch.cuda.graph_pool_handle()
 
 
 class Replay[Result]:
@@ -41,15 +39,12 @@ class Replay[Result]:
 
     def _record(self, work: Callable[[], Result]) -> Result:
         stream, graph = self.pool.stream, torch.cuda.CUDAGraph()
-        stream.wait_stream(torch.cuda.current_stream())
-        with _recording, torch.cuda.stream(stream):
-            first = work()
-            graph.capture_begin(cast(Any, self.pool.memory.id), capture_error_mode="thread_local")
-            try:
-                self.result: Result = work()  # runs nothing
-            finally:
-                graph.capture_end()
-        torch.cuda.current_stream().wait_stream(stream)
+        with _recording:
+            stream.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(stream):
+                first = work()
+            with torch.cuda.graph(graph, self.pool.memory, stream, capture_error_mode="thread_local"):  # runs nothing
+                self.result: Result = work()
         self.graph = graph
         return first
 

@@ -66,7 +66,8 @@ def _choose_alpha(run: Run, valid: Sequence[Pair], device: torch.device) -> None
 def close(run: Run, step: int, valid: Sequence[Pair], device: torch.device) -> None:
     if run.config.average:
         _choose_average(run, valid, device)
-    if "alpha" in run.config.auto and run.config.beam > 1:
+    translates = any(record["bleu"] >= 1 for record in run.records("valid"))  # or any choice would be luck
+    if "alpha" in run.config.auto and run.config.beam > 1 and translates:
         _choose_alpha(run, valid, device)
     run.record({"kind": "closing", "step": step, "alpha": run.config.alpha, "weights": run.weights_path().stem})
 

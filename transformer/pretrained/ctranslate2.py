@@ -69,7 +69,7 @@ def _specification(model: Transformer) -> Any:
     return spec
 
 # %% ../../nbs/pretrained/02_ctranslate2.ipynb #dc5650ab
-def _check_scores(folder: Path, model: Transformer, vocab: Vocab, precision: str) -> None:
+def _check_scores(folder: Path, model: Transformer, vocab: Vocab) -> None:
     "The weights are copied by their names, which cannot show an edit to the code."
     batch = probe(model)
     src, tgt = (
@@ -78,7 +78,7 @@ def _check_scores(folder: Path, model: Transformer, vocab: Vocab, precision: str
     )
     found = optional("ctranslate2", "exporting").Translator(str(folder)).score_batch(src, tgt)
     expected = scores_of(model).log_softmax(-1).gather(2, batch.tgt[..., None])[..., 0]
-    if differ([each.log_probs for each in found], expected, TOLERANCES[precision]):
+    if differ([each.log_probs for each in found], expected, TOLERANCES["fp32"]):
         raise UserError(
             "CTranslate2 gives other scores than this network, whose code it does not know; nothing is exported"
         )
@@ -119,14 +119,16 @@ def to_ctranslate2(
         raise UserError(f"cannot export in precision {precision!r}; choose from fp32, int8")
     _check_expressible(run.config)
     model, vocab = run.load(weights)
-    spec = _specification(model)
-    spec.register_source_vocabulary(vocab.src.symbols)
-    spec.register_target_vocabulary(vocab.tgt.symbols)
-    spec.validate()
-    spec.optimize("int8" if precision == "int8" else None)
     with new_folder(out) as folder:
-        spec.save(str(folder))
-        _check_scores(folder, model, vocab, precision)
+        for quantisation in [None, "int8"][: 1 + (precision == "int8")]:
+            spec = _specification(model)
+            spec.register_source_vocabulary(vocab.src.symbols)
+            spec.register_target_vocabulary(vocab.tgt.symbols)
+            spec.validate()
+            spec.optimize(quantisation)
+            spec.save(str(folder))
+            if not quantisation:  # rounding would hide a small edit
+                _check_scores(folder, model, vocab)
         vocab.save(folder / "vocab.json")
         write_json(folder / "text.json", _text_settings(run.config))
         source = Path(pretrained.__file__).with_name("standalone.py").read_text(encoding="utf-8")
