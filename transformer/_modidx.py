@@ -205,7 +205,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                   'transformer.data.Subwords._encode_word': ('data.html#subwords._encode_word', 'transformer/data.py'),
                                   'transformer.data.Subwords.decode': ('data.html#subwords.decode', 'transformer/data.py'),
                                   'transformer.data.Subwords.encode': ('data.html#subwords.encode', 'transformer/data.py'),
-                                  'transformer.data.Subwords.from_pieces': ('data.html#subwords.from_pieces', 'transformer/data.py'),
                                   'transformer.data.Subwords.learn': ('data.html#subwords.learn', 'transformer/data.py'),
                                   'transformer.data.Subwords.split': ('data.html#subwords.split', 'transformer/data.py'),
                                   'transformer.data.cut': ('data.html#cut', 'transformer/data.py'),

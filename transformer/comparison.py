@@ -83,9 +83,10 @@ def compare(
     for name, given in systems.items():
         try:
             each: Any = [given] if not len(given) or isinstance(given[0], str) else given
-            seeds[name], sets = [checked(lines, references)[0] for lines in each], checked(each[0], references)[1]
+            tidied = [checked(lines, references) for lines in each]
         except UserError as error:
             raise UserError(f"{name}: {error}") from None
+        seeds[name], sets = [lines for lines, _ in tidied], tidied[0][1]
     metrics = {"bleu": bleu_metric(lang, sets[0]), "chrf": CHRF()}
     named: list[Any] = [(name, lines) for name in seeds for lines in seeds[name]]
     signatures, results = PairedTest(named, metrics, sets, "bs")()
@@ -96,13 +97,13 @@ def compare(
         ]
         for row, own in zip(rows, found, strict=True):
             row |= {key + what: value for what, value in _against(own, found[0]).items()}
+    training = training or {}
     for row in rows:
-        row |= {
-            key: facts[key] for facts in [(training or {}).get(row["system"])] if facts for key in ("steps", "tokens")
-        }
+        if facts := training.get(row["system"]):
+            row |= {"steps": facts["steps"], "tokens": facts["tokens"]}
     apart = _furthest_apart({name: each[0] for name, each in seeds.items()}, [text or "" for text in sets[0]], sources)
     signed = dict(zip(metrics, map(str, signatures.values()), strict=True))
-    return Comparison(rows, Table(apart[:show]), signed, _notes(rows, training or {}))
+    return Comparison(rows, Table(apart[:show]), signed, _notes(rows, training))
 
 
 def _against(own: list[Any], baseline: list[Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ __all__ = ['PAD', 'BOS', 'EOS', 'UNK', 'RESERVED', 'PIECE', 'pieces', 'learn_mer
 
 # %% ../nbs/00_data.ipynb #d51cb070
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from heapq import heappop, heappush
@@ -82,16 +82,8 @@ class Subwords:
         self.tidy = tidier(self.learnt)
 
     @classmethod
-    def learn(cls, words: Mapping[str, int], size: int) -> Self:
-        "From the counts of space-separated `words`: `size` symbols in all, or fewer if the merges run out."
-        counts = Counter[str]()
-        for word, count in words.items():
-            for piece in pieces(word):
-                counts[piece] += count
-        return cls.from_pieces(counts, size)
-
-    @classmethod
-    def from_pieces(cls, counts: Counter[str], size: int) -> Self:
+    def learn(cls, counts: Counter[str], size: int) -> Self:
+        "From the `counts` of pieces: `size` symbols in all, or fewer if the merges run out."
         characters = Counter[str]()
         for piece, count in counts.items():
             for character in piece:

@@ -11,7 +11,7 @@ import torch
 from tests.helpers import check_step, random_model
 from transformer.beam import PlainStep
 from transformer.config import ModelConfig
-from transformer.data import PAD, Subwords
+from transformer.data import PAD, Subwords, pieces
 from transformer.files.lines import File
 from transformer.model import Transformer, as_mask, attention
 from transformer.sources import read_pairs
@@ -39,7 +39,7 @@ def test_no_two_matrices_start_equal_and_no_norm_is_doubled(norm, closing):
 
 def test_real_text_round_trips_through_a_vocabulary_of_other_text(corpora):
     pairs = list(read_pairs(corpora("tatoeba/en-zh/valid.tsv")))
-    subwords = Subwords.learn(Counter(word for pair in pairs for side in pair for word in side.split()), 1500)
+    subwords = Subwords.learn(Counter(piece for pair in pairs for side in pair for piece in pieces(side)), 1500)
     assert len(subwords) == 1500
     for name in ["multi30k/train.de.gz", "newstest/newstest2014.de", "ntrex/newstest2019-ref.zho-CN.txt"]:
         for line in File(corpora(name)).lines():

@@ -102,7 +102,7 @@ class Vocab:
                 total.update(more)
         if config.vocab == "word":
             return cls(Words.learn(src, config.vocab_size, config.src), Words.learn(tgt, config.vocab_size, config.tgt))
-        joint = Subwords.from_pieces(src, config.vocab_size)
+        joint = Subwords.learn(src, config.vocab_size)
         return cls(joint, joint)
 
     @classmethod

@@ -73,7 +73,7 @@ def train(
 
     with (
         needing_memory("for this network", "make it smaller, or name another --device; any save is kept"),
-        join_ranks(pick_device(config.device, narrow=config.d_model <= 256)) as (ranks, device),
+        join_ranks(pick_device(config.device, config.d_model)) as (ranks, device),
     ):
         with inputs.read(config) as (fingerprints, tokens, _, _, encode):
             fitted = [key for key in config.auto if key not in MEASURED]

@@ -7,6 +7,7 @@ __all__ = ['pick_device', 'has_bf16', 'training_dtype', 'working_dtype', 'out_of
 
 # %% ../../nbs/hardware/00_hardware.ipynb #e5bc4f7e
 import ctypes
+import math
 import platform
 import re
 from collections.abc import Iterator
@@ -28,14 +29,17 @@ def _fault(name: str) -> str:
     return ""
 
 
-def pick_device(name: str = "auto", narrow: bool = False) -> torch.device:
-    "The device that `name` gives; or a GPU that works, or else the CPU. A `narrow` network leaves Apple's GPU alone."
+def pick_device(name: str = "auto", width: float = math.inf) -> torch.device:
+    "The device that `name` gives; or a GPU that works, or else the CPU. Apple's is for a network of some `width`."
     usable_threads()
     if name != "auto":
         if _fault(name):
             raise UserError(f"device {name!r} is not available here; try auto or cpu")
         return torch.device(name)
-    for name, present in ("cuda", torch.cuda.is_available()), ("mps", not narrow and torch.backends.mps.is_available()):
+    for name, present in (
+        ("cuda", torch.cuda.is_available()),
+        ("mps", width > 256 and torch.backends.mps.is_available()),
+    ):
         if present and not (fault := _fault(name)):
             return torch.device(name)
         if present:

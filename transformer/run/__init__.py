@@ -221,11 +221,12 @@ class Run:
         "Did the average validate no worse than the best? Format 1 stored no score, and always used it."
         if not (self.config.average and self.path("average").exists()):
             return False
-        if [record["weights"] for record in self.records("closing")][-1:] == ["best"] and not is_sound(
-            self.path("average")
-        ):
-            return False
-        score = read_facts(self.path("average")).get("bleu", math.inf)
+        try:
+            score = read_facts(self.path("average")).get("bleu", math.inf)
+        except UserError:
+            if [record["weights"] for record in self.records("closing")][-1:] == ["best"]:
+                return False  # damaged, but the run had not chosen it
+            raise
         return score is not None and all(score >= record["bleu"] for record in self.records("valid"))
 
     def weights_path(self, weights: str | None = None) -> Path:

@@ -81,7 +81,8 @@ def _as_a_spreadsheet_writes(lines: list[str], rules: Iterable[str]) -> bool:
         return False
     if any(len(row) == 1 and "\t" in row[0] or _swallowed(row, "\t", len(row)) for row in rows):
         return False
-    return any("\n".join([*lines, ""]).startswith("".join(written(row, rule) + "\n" for row in rows)) for rule in rules)
+    text = "\n".join([*lines, ""])
+    return any(text.startswith("".join(written(row, rule) + "\n" for row in rows)) for rule in rules)
 
 
 def _tabbed(lines: Iterator[str], file: File, layout: Layout) -> Rows:

@@ -72,7 +72,7 @@ class Translator:
         if not runs:
             raise UserError("name at least one run")
         c = runs[0].config
-        where = pick_device("cpu" if (device, precision) == ("auto", "int8") else device, narrow=c.d_model <= 256)
+        where = pick_device("cpu" if (device, precision) == ("auto", "int8") else device, c.d_model)
         with needing_memory(f"on {where} to load {runs[0].folder}", "free some, or name another --device"):
             loaded = [(model.to(where), vocab) for model, vocab in (each.load(weights) for each in runs)]
         models, vocabs = zip(*loaded, strict=True)

@@ -40,13 +40,13 @@ class Backend:
         frozen = not model.training and not any(p.requires_grad for p in model.parameters())
         self.model = model if frozen else copy.deepcopy(model).eval().requires_grad_(False)
         self.precision, self.device = "fp32" if precision == "auto" else precision, model.device.type
-        self._weights = list(self.model.parameters())
-        self._recorded = self._state()
         self.size = sum(p.numel() for p in model.parameters())
         if precision == "int8" and not self.program:
             raise UserError("int8 needs the CPU engine; use --device cpu, or bf16")
         if precision == "bf16" and not self.program:
             self.model = (copy.deepcopy(model) if frozen else self.model).bfloat16()  # the caller's stays fp32
+        self._weights = list(self.model.parameters())
+        self._recorded = self._state()
 
     def _state(self) -> list[tuple[int, int]]:
         "torch counts each tensor's changes, except those that are made in place through `.data`."
