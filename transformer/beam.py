@@ -115,7 +115,7 @@ def search(
     start: Start = PlainStep,
 ) -> list[list[Hypothesis]]:
     "For each row of `src`, the `n_best` translations found, best first."
-    ids, size = src.cpu().numpy(), len(model.tgt_embedding.weight)
+    ids, size = src.cpu().numpy(), model.sizes[1]
     limit = np.minimum((ids != PAD).sum(1, keepdims=True) - 1 + c.extra_length, model.config.max_positions - 1)
     table, rule_after = grammar or grammar_of(size)
     step = start(model, Task(ids, c.beam, int(limit.max()) + 1, table))

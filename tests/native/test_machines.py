@@ -19,7 +19,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="moves the cache
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86")
 def test_the_kernels_agree_with_torch_under_avx2_and_without_a_compiler(tmp_path):
     lesser = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "PATH": "", "XDG_CACHE_HOME": str(tmp_path)}
-    notebook = [Path(sys.executable).with_name("nbdev_test"), "nbs/native/15_training.ipynb"]
+    notebook = [Path(sys.executable).with_name("nbdev_test"), "nbs/native/18_training.ipynb"]
     for command, verdict in (
         (notebook, "Success."),
         ([sys.executable, "-m", "pytest", "tests/native/test_decoding.py"], "passed"),

@@ -13,7 +13,7 @@ ORDER = """
     hardware sources
     datasets
     data
-    corpus
+    corpus modern
     model
     train beam
     native cuda

@@ -61,8 +61,19 @@ class ModelConfig(Settings):
     d_k: int | None = _setting(None, "width of a head's queries and keys; none: d_model / heads", ge=1)
     d_v: int | None = _setting(None, "width of a head's values; none: d_model / heads", ge=1)
     norm: Literal["post", "pre"] = _setting("post", "normalise after each residual sum, or before each sublayer")
-    activation: Literal["relu", "gelu"] = _setting("relu", "the feed-forward network's non-linearity")
-    positions: Literal["sinusoidal", "learned"] = _setting("sinusoidal", "how positions are encoded")
+    norm_kind: Literal["layer", "rms"] = _setting("layer", "LayerNorm, or RMSNorm")
+    norm_eps: float = _setting(1e-5, "what a norm adds to the variance", gt=0)
+    activation: Literal["relu", "gelu", "gelu_tanh", "silu"] = _setting("relu", "the feed-forward non-linearity")
+    gated: bool = _setting(False, "give the feed-forward network a gate, which is a third matrix")
+    bias: bool = _setting(True, "biases in the layers and their norms")
+    scale_scores: bool = _setting(True, "divide attention's scores by the square root of d_k")
+    scale_embeddings: bool = _setting(True, "multiply the embeddings by the square root of d_model")
+    unit_embeddings: bool = _setting(False, "divide each embedding, and each row of the output, by its length")
+    positions: Literal["sinusoidal", "learned", "rotary", "relative"] = _setting(
+        "sinusoidal", "how positions are told; relative is T5's bias by distance"
+    )
+    distance_buckets: int = _setting(32, "for positions=relative: groups of distances with a bias each", ge=4)
+    max_distance: int = _setting(128, "for positions=relative: all greater distances share one bias", ge=3)
     max_positions: int = _setting(1024, "the longest sequence that the network accepts, in tokens", ge=8)
     tied: bool = _setting(True, "one matrix for both embeddings and the output projection")
     output_bias: bool = _setting(False, "add a bias to the output projection")
@@ -73,12 +84,26 @@ class ModelConfig(Settings):
     attention_dropout: float = _setting(0.0, "dropout on attention weights", ge=0, lt=1)
     ff_dropout: float = _setting(0.0, "dropout inside the feed-forward network", ge=0, lt=1)
 
+    @property
+    def key_width(self) -> int:
+        return self.d_k or self.d_model // self.heads
+
+    @property
+    def value_width(self) -> int:
+        return self.d_v or self.d_model // self.heads
+
     @model_validator(mode="after")
-    def _heads_divide_the_width(self) -> Self:
+    def _parts_fit(self) -> Self:
         if self.d_model % self.heads and not (self.d_k and self.d_v):
             raise ValueError(
                 f"heads={self.heads} does not divide d_model={self.d_model}; change one, or set d_k and d_v"
             )
+        if self.positions == "rotary" and self.key_width % 2:
+            raise ValueError(f"positions=rotary turns pairs of numbers, so d_k must be even, and not {self.key_width}")
+        if self.max_distance <= self.distance_buckets // 2:
+            raise ValueError(f"max_distance must be more than half of distance_buckets={self.distance_buckets}")
+        if self.unit_embeddings and not self.scale_embeddings:
+            raise ValueError("embeddings of unit length need scale_embeddings=true, or they would be too faint")
         return self
 
 # %% ../../nbs/config/00_config.ipynb #86ab1638

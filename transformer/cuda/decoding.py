@@ -34,6 +34,7 @@ class _StaticState(DecoderState):
         sentences, room, device = len(state.src_mask), -(-beam * length // 16) * 16, state.src_mask.device
         self.position, self.columns = torch.tensor([-1], device=device), torch.arange(-beam, 0, device=device)
         self.hidden = torch.ones(sentences, beam, room, dtype=torch.bool, device=device)
+        self.so_far = torch.arange(room, device=device) // beam
         super().__init__(state.src_mask)
         for layer in state.layers:
             k, v = (x.new_zeros(sentences, room, x.shape[-1]) for x in layer.source)
@@ -42,11 +43,11 @@ class _StaticState(DecoderState):
     def select(self, rows: Tensor, sentences: Tensor | None = None) -> None:
         self.hidden.copy_(self.hidden.flatten(0, 1)[rows])
 
-    def advance(self, count: int) -> tuple[Tensor, Tensor]:
+    def advance(self, count: int) -> tuple[Tensor, Tensor, Tensor]:
         self.position.add_(1)
         self.columns.add_(len(self.columns))
         self.hidden.scatter_(2, self.columns[:, None].expand(len(self.hidden), -1, 1), False)
-        return self.position, as_mask(self.hidden)[:, None]
+        return self.position, self.so_far, as_mask(self.hidden)[:, None]
 
 
 class StaticStep:

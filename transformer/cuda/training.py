@@ -19,7 +19,7 @@ from ..data import EOS, PAD, Batch
 from ..files import notice
 from ..hardware import out_of_memory
 from ..model import Transformer
-from ..train import Objective, accumulate, teacher_force
+from ..train import Loss, Objective, accumulate, teacher_force
 
 # %% ../../nbs/cuda/02_training.ipynb #43cf14db
 def round_up(n: int) -> int:
@@ -46,13 +46,13 @@ class GraphGradients:
         self.graphs: dict[tuple[Any, ...], tuple[Tensor, Replay[Tensor]]] = {}
         self.compiled = torch.compile(teacher_force, backend=compiler, fullgraph=True, **_APART) if compiler else None
 
-    def _forward(self, model: Transformer, batch: Batch, smoothing: float) -> tuple[Tensor, Tensor]:
+    def _forward(self, model: Transformer, batch: Batch, smoothing: float, loss: Loss | None) -> tuple[Tensor, Tensor]:
         if not self.compiled:
-            return teacher_force(model, batch, smoothing)
+            return teacher_force(model, batch, smoothing, loss)
         batch = Batch(batch.src.clone(), batch.tgt.clone())
         for side in batch:
             torch._dynamo.maybe_mark_dynamic(side, [0, 1])  # one compilation serves every shape
-        return self.compiled(model, batch, smoothing)
+        return self.compiled(model, batch, smoothing, loss)
 
     def __call__(self, model: Transformer, batches: Sequence[Batch], objective: Objective) -> Tensor:
         torch._foreach_zero_(list(self.gradients.values()))
