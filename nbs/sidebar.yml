@@ -8,6 +8,7 @@ website:
       - {href: 02_train.ipynb, text: "3 · Training"}
       - {href: 03_beam.ipynb, text: "4 · Search"}
       - {href: 04_plots.ipynb, text: "5 · Plots"}
+      - {section: Since the paper, contents: modern/*.ipynb}
       - text: "---"
       - docs/tutorial.md
       - {href: Training.ipynb, text: The Training notebook}
@@ -19,6 +20,7 @@ website:
           - docs/chinese.md
           - docs/usage.md
           - docs/research.md
+          - docs/ideas.md
           - docs/wmt14.md
           - docs/gpus.md
           - docs/deployment.md

@@ -231,7 +231,9 @@ class Transformer(nn.Module):
         self.decoder = nn.ModuleList(DecoderLayer(c) for _ in range(c.decoder_layers))
         self.encoder_norm = norm_of(c) if c.norm == "pre" else nn.Identity()
         self.decoder_norm = norm_of(c) if c.norm == "pre" else nn.Identity()
-        self.output = (UnitLinear if c.unit_embeddings else nn.Linear)(c.d_model, tgt_vocab_size, c.output_bias)
+        self.output: nn.Module = (UnitLinear if c.unit_embeddings else nn.Linear)(
+            c.d_model, tgt_vocab_size, c.output_bias
+        )
         # Later work:
         self.encoder_distances, self.decoder_distances = distances_of(c, causal=False), distances_of(c, causal=True)
         self.output_scale = 1.0 if c.scale_embeddings or not c.tied else c.d_model**-0.5
@@ -250,7 +252,7 @@ class Transformer(nn.Module):
 
     @property
     def device(self) -> torch.device:
-        return self.src_embedding.weight.device
+        return next(self.parameters()).device
 
     def encode(self, src: Tensor, record: list[Tensor] | None = None) -> DecoderState:
         state = DecoderState(as_mask(src == PAD)[:, None, None])

@@ -29,6 +29,7 @@ from .files.lines import Pair
 from .files.tables import Table
 from .model import attention_maps
 from .run import Record, Run
+from .run.own import Whole
 from .translate import Translator
 
 # %% ../nbs/04_plots.ipynb #ef1de732
@@ -205,9 +206,10 @@ def save_plots(
 ) -> list[Path]:
     "Write the curves of `runs`, the first run's attention and positions, and any `extra` figures."
     figures = {"curves": curves(*runs), "bleu": curves(*runs, panels=["bleu"]), **(extra or {})}
-    if sentence is not None or runs[0].exported or runs[0].path("last").exists():
-        translator = Translator.load(runs[0], device="cpu")
-        figures["positions"] = position_table(translator.model.src_embedding.positions)
+    trained = sentence is not None or runs[0].exported or runs[0].path("last").exists()
+    if trained and not isinstance((translator := Translator.load(runs[0], device="cpu")).model, Whole):
+        if (table := translator.model.src_embedding.positions) is not None:
+            figures["positions"] = position_table(table)
         if sentence is None:  # the shortest of the validation samples, or its beginning
             samples = [sample["source"] for record in runs[0].records("valid")[-1:] for sample in record["samples"]]
             sentence = min((text.strip()[:200] for text in samples if text.strip()), key=len, default=None)

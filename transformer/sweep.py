@@ -25,9 +25,10 @@ from .files import UserError, atomic, notice, read_json, write_json, write_text
 from .files.lines import Pair
 from .files.tables import Table
 from .hardware import pick_device
-from .plans import Variants, configs_of
+from .plans import OWN, Variants, configs_of
 from .plots import curves
 from .run import Run
+from .run.own import resolve
 from .run.progress import Progress
 from .translate import Translator
 
@@ -103,23 +104,24 @@ def _terms(config: Config, variants: list[Config], survey: _Survey, path: Path) 
     }
 
 
-def _check(folder: Path, config: Config, init: str | Path | None) -> None:
+def _check(folder: Path, config: Config, init: str | Path | None, own: dict[str, Any]) -> None:
     if (folder / "run.json").exists():
         (run := Run(folder)).check_settings(config)
+        run.check_own(**own)
         if any(getattr(run.config, key) != getattr(config, key) for key in BUDGETS):
             raise UserError(f"{folder} has another budget, and so is not comparable; give the sweep a new folder")
     elif init:
-        parent_of(init, config)
+        parent_of(init, config, own["model"])
 
 
-def _train_all(jobs: dict[Path, Config], given: dict[str, Any]) -> dict[Path, Run]:
+def _train_all(jobs: dict[Path, Config], given: dict[str, Any], own: dict[str, dict[str, Any]]) -> dict[Path, Run]:
     runs, waiting = {}, [(folder, False) for folder in jobs]
     for folder, patiently in waiting:
         folder.parent.mkdir(parents=True, exist_ok=True)
         try:
             with FileLock(folder.with_name(f".{folder.name}.lock"), blocking=patiently):
                 notice(f"Run {list(jobs).index(folder) + 1} of {len(jobs)}: {folder}")
-                runs[folder] = train(jobs[folder], folder, **given)
+                runs[folder] = train(jobs[folder], folder, **given | own[folder.parent.name])
         except Timeout:
             waiting.append((folder, True))
         except Diverged as error:
@@ -138,13 +140,16 @@ def sweep(
     "Train `config` with each variant's changes and each seed, in the folder `out`. `data` is as for `train`."
     out, seeds = Path(out), list(dict.fromkeys(seeds or [config.seed]))
     data = {key: list(value) if isinstance(value, Iterator) else value for key, value in data.items()}  # read often
-    inputs = Inputs(**{key: value for key, value in data.items() if key not in ("init", "watch")})
+    inputs = Inputs(**{key: value for key, value in data.items() if key not in ("init", "watch", *OWN)})
     if (out / "run.json").exists():
         raise UserError(f"{out} is a run; give the sweep a folder of its own")
     begun = next((Run(path.parent) for path in sorted(out.glob("*/seed-*/run.json"))), None)
     config = as_it_began(inherit(config, Run(data["init"])) if data.get("init") else config, begun)
     config = inputs.settle(config, resuming=bool(begun))
     configs = configs_of(config, variants)
+    own = {
+        name: {key: resolve((variants or {}).get(name, {}).get(key, data.get(key))) for key in OWN} for name in configs
+    }
     for key in DataConfig.model_fields if inputs.prepared else ["src", "tgt", "script"]:
         if any(getattr(c, key) != getattr(config, key) for c in configs.values()):
             raise UserError(f"the variants cannot differ in {key}: they must share their data")
@@ -154,16 +159,16 @@ def sweep(
     configs = configs_of(config.replace(**fitted), variants)
     jobs = {out / name / f"seed-{seed}": c.replace(seed=seed) for seed in seeds for name, c in configs.items()}
     for folder, c in jobs.items():
-        _check(folder, c, data.get("init"))
+        _check(folder, c, data.get("init"), own[folder.parent.name])
     if fitted:
         notice(f"For every variant: {' '.join(f'{key}={value}' for key, value in fitted.items())}")
-    namesakes: dict[Config, str] = {}
+    namesakes: dict[object, str] = {}
     for name, c in configs.items():
-        if namesakes.setdefault(c, name) != name:
-            notice(f"The variants {namesakes[c]} and {name} have the same settings.")
+        if (first := namesakes.setdefault((c, *map(id, own[name].values())), name)) != name:
+            notice(f"The variants {first} and {name} have the same settings.")
     out.mkdir(parents=True, exist_ok=True)
     write_json(out / "sweep.json", terms)
-    runs = _train_all(jobs, data)
+    runs = _train_all(jobs, data, own)
 
     rows = Table({"variant": folder.parent.name, "seed": c.seed} for folder, c in jobs.items())
     for row, folder in zip(rows, jobs, strict=True):

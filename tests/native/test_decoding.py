@@ -23,6 +23,8 @@ def native(precision):
         {"norm": "pre", "activation": "gelu"},
         {"positions": "learned", "tied": False, "output_bias": True},
         {"d_k": 3, "d_v": 21, "heads": 3},
+        {"positions": "rotary", "norm_kind": "rms", "gated": True, "activation": "silu", "unit_embeddings": True},
+        {"positions": "relative", "bias": False, "activation": "gelu_tanh", "scale_embeddings": False},
         {"encoder_layers": 3, "decoder_layers": 1, "d_model": 15, "d_ff": 7, "heads": 1},
         {"d_model": 128, "heads": 4, "size": 1100},
     ],

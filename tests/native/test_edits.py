@@ -22,16 +22,20 @@ attention, embed, build = network.attention, network.Embedding.forward, network.
 disagreement, loss = chapter.disagreement, chapter.smoothed_loss
 
 
-def with_silu(self, c):
-    build(self, c)
-    self.activation = nn.SiLU()
+def with_activation(kind):
+    def initialise(self, c):
+        build(self, c)
+        self.activation = kind()
+
+    return initialise
 
 
+SILU = network.FeedForward, "__init__", with_activation(nn.SiLU)
 OF_THE_NETWORK = {
     "no square root": (network, "attention", lambda q, *rest: attention(q * q.shape[-1] ** 0.5, *rest)),
     "softmax": (network, "softmax", lambda scores: (scores / 3).softmax(-1)),
     "the embedding's scale": (network.Embedding, "forward", lambda *args: 0.2 * embed(*args)),
-    "SiLU": (network.FeedForward, "__init__", with_silu),
+    "Softplus": (network.FeedForward, "__init__", with_activation(nn.Softplus)),
 }
 OF_TRAINING = {
     "tgt_in": (Batch, "tgt_in", property(lambda self: torch.full_like(self.tgt, BOS))),
@@ -65,12 +69,24 @@ def test_an_edit_changes_the_translations(run, monkeypatch, capsys, name):
     assert capsys.readouterr().err.count("plain torch") == 1
 
 
+def test_an_edit_within_the_table_takes_effect_on_the_engine(cli, corpus, monkeypatch):
+    def outcome(out, *settings):
+        assert "plain torch" not in cli(*TRAIN, *settings, *corpus, "--out", out).err
+        scores = cli("score", out, "--test", "a.en", "a.de")
+        assert not scores.err
+        return cli("info", out, "--json").json()["weights_sha256"], scores.out
+
+    relu, silu = outcome("relu"), outcome("setting", "activation=silu")
+    monkeypatch.setattr(*SILU)
+    assert outcome("edit") == silu and silu[0] != relu[0] and silu[1] != relu[1]
+
+
 def test_a_run_is_not_opened_as_another_network(cli, corpus, monkeypatch):
     cli(*TRAIN, *corpus, "--out", "relu")
     cli("export", "relu", "--format", "model", "--out", "shared")
     cli("average", "relu")
     with monkeypatch.context() as edit:
-        edit.setattr(*OF_THE_NETWORK["SiLU"])
+        edit.setattr(*SILU)
         cli(*TRAIN, *corpus, "--out", "silu")
         assert "CTranslate2" in cli("export", "silu", "--format", "ctranslate2", "--out", "ct2", status=1).err
         for command in [

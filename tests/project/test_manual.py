@@ -43,9 +43,11 @@ def shrunk(cli, monkeypatch):
 @pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=lambda path: path.stem)
 def test_a_page_can_be_followed(page, cli, shrunk, monkeypatch):
     for language, code in BLOCK.findall(page.read_text(encoding="utf-8")):
-        if language == "python":
-            monkeypatch.setattr(sys, "path", list(sys.path))
-            exec(code, {})
+        if file := re.match(r"# (\w+\.py)\n", code):  # the reader is to save it
+            Path(file[1]).write_text(code, encoding="utf-8")
+        elif language == "python":
+            monkeypatch.setattr(sys, "path", [*sys.path, str(Path.cwd())])
+            exec(code, {"__name__": "__main__"})
         for words in (shlex.split(line, comments=True) for line in code.splitlines() if language == "sh"):
             match words:
                 case ["transformer", *args]:
@@ -64,3 +66,4 @@ def test_a_page_can_be_followed(page, cli, shrunk, monkeypatch):
                 case _:
                     assert words == ["source", ".venv/bin/activate"], "this test cannot run that command"
     assert list(Path().glob("runs/**/last.safetensors"))
+    assert not any("not compiled" in log.read_text("utf-8") for log in Path().glob("runs/**/log.txt"))

@@ -111,7 +111,18 @@ def _add_sampling(p: ArgumentParser, alone: Any) -> None:
     _add_options(group, Sampling, temperature=float, top_k=int, top_p=float, epsilon=float, seed=int)
 
 
+def _add_own(p: ArgumentParser) -> None:
+    for option, what in ("--model", "nn.Module"), ("--loss", "loss"):
+        p.add_argument(option, action=_Once, metavar="FILE.py:NAME", help=f"import and train your own {what}")
+
+
+def _add_model(p: ArgumentParser) -> None:
+    meaning = "import the class of your own that a run was trained with; may be repeated"
+    p.add_argument("--model", action="append", metavar="FILE.py:NAME", help=meaning)
+
+
 def _add_loading(p: ArgumentParser) -> None:
+    _add_model(p)
     p.add_argument("--reverse", action="store_true", help="target to source, for a run with both_directions=1")
     p.add_argument("--precision", default="auto", metavar="P", help="auto (fp32), fp32, bf16 or int8")
     p.add_argument("--weights", help="best, last or average (default: the run's own choice)")
@@ -140,6 +151,7 @@ def make_parser() -> ArgumentParser:
     p.add_argument("--init", metavar="RUN", help="fine-tune: start from this run's weights, vocabulary and settings")
     _add_options(p.add_mutually_exclusive_group(), minutes=float, steps=int, epochs=int)
     _add_options(p, save_every=int, seed=int, device=str)
+    _add_own(p)
 
     p = command(training.sweep, "train variants over seeds, and tabulate them; the same command again resumes")
     p.add_argument("plan", nargs="?", metavar="PLAN", help=f"a TOML or JSON file, or one of {', '.join(PLANS)}")
@@ -152,6 +164,7 @@ def make_parser() -> ArgumentParser:
     p.add_argument("--init", metavar="RUN", help="fine-tune this run in every variant")
     _add_options(p.add_mutually_exclusive_group(), minutes=float, steps=int, epochs=int)
     _add_options(p, device=str)
+    _add_own(p)
     p.add_argument("--json", action="store_true", help="print the table as JSON")
 
     p = command(training.prepare, "clean and encode a corpus once, for `train --data DIR`")
@@ -221,6 +234,7 @@ def make_parser() -> ArgumentParser:
     p = command(training.average, "average the last checkpoints of a run")
     p.add_argument("run", metavar="RUN", help="a run folder")
     p.add_argument("--last", type=int, metavar="N", help="how many (default: the run's `average`, or else its `keep`)")
+    _add_model(p)
 
     p = command(training.export, "write a run as a small model to share, or for CTranslate2")
     p.add_argument("run", metavar="RUN", help="a run folder")
@@ -229,12 +243,14 @@ def make_parser() -> ArgumentParser:
     p.add_argument("--out", required=True, metavar="DIR", help="a new folder")
     p.add_argument("--precision", default="fp32", choices=["fp32", "int8"], help="of the matrices (default: fp32)")
     p.add_argument("--weights", help="best, last or average (default: the run's own choice)")
+    _add_model(p)
 
     p = command(examining.plot, "draw curves, attention and positions; with a test set, BLEU by length too")
     p.add_argument("runs", nargs="+", metavar="RUN", help="several runs are overlaid")
     p.add_argument("--out", metavar="DIR", help="default: plots/ in the first run")
     p.add_argument("--sentence", help="the sentence whose attention is drawn (default: one from validation)")
     _add_corpus(p, "--test")
+    _add_model(p)
 
     command(training.demo, "train quick on Multi30k, then score, translate and plot")
     return parser

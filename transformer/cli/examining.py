@@ -62,6 +62,7 @@ def evaluate(args: Namespace) -> None:
         args.mbr,
         args.weights,
         args.reverse,
+        args.model,
         sampling_of(args),
     ]
     if args.hyp and args.tgt and bool(args.ref) != bool(given) and not any(for_a_run):
@@ -114,7 +115,7 @@ def compare(args: Namespace) -> None:
     if bool(args.ref) == bool(args.test or args.data):
         raise UserError("give the references once: --test or --data, or for files of translations alone, --ref")
     named = _systems(args.systems)
-    translators = {run: translator_of(args, [run]) for _, runs in named for run in runs}
+    translators = {run: translator_of(args, [run], "model" in Run(run).data) for _, runs in named for run in runs}
     configs = [each.config for each in translators.values()] or [Config(src=args.src, tgt=args.tgt)]
     scripts = {{"t2s": "simplified", "s2t": "traditional"}.get(c.script or "", c.script or "mixed") for c in configs}
     kinds = {(language(c.src), language(c.tgt)) for c in configs}
@@ -157,7 +158,7 @@ def info(args: Namespace) -> None:
 
 
 def plot(args: Namespace) -> None:
-    runs, extra = [Run(folder) for folder in args.runs], {}
+    runs, extra = [Run(folder, args.model) for folder in args.runs], {}
     if args.test or args.data:
         pairs = list(given_pairs(args, runs[0].config))
         systems = {str(run.folder): Translator.load(run).translate([s for s, _ in pairs], split=False) for run in runs}

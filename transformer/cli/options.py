@@ -101,8 +101,8 @@ def output_to(path: str | None, runs: Sequence[str], *inputs: str | Path) -> Ite
         yield file
 
 # %% ../../nbs/cli/01_options.ipynb #aa52f698
-def translator_of(args: Namespace, runs: Sequence[str]) -> "Translator":
-    return Translator.load(runs, args.weights, args.device, args.precision, args.reverse)
+def translator_of(args: Namespace, runs: Sequence[str], own: bool = True) -> "Translator":
+    return Translator.load(runs, args.weights, args.device, args.precision, args.reverse, args.model if own else None)
 
 
 def sampling_of(args: Namespace) -> Sampling | None:

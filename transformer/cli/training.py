@@ -40,7 +40,7 @@ from ..translate import Translator
 # %% ../../nbs/cli/02_training.ipynb #95fc328d
 def train(args: Namespace) -> None:
     config = config_of(args)
-    run_training(config, args.out, **inputs_of(args))
+    run_training(config, args.out, model=args.model, loss=args.loss, **inputs_of(args))
 
 
 def prepare(args: Namespace) -> None:
@@ -65,7 +65,8 @@ def sweep(args: Namespace) -> None:
         plan = plan.replace(variants=variants)
     config = config_of(args, plan.settings)
     configs_of(config, plan.all_variants)  # refuse a mistake before torch is loaded
-    table = run_sweep(config, args.out, plan.all_variants, args.seeds or plan.seeds, args.splits, **inputs_of(args))
+    given = inputs_of(args) | {"model": args.model, "loss": args.loss}
+    table = run_sweep(config, args.out, plan.all_variants, args.seeds or plan.seeds, args.splits, **given)
     print(json.dumps(table, ensure_ascii=False) if args.json else readable(table))
     if not any(row["seeds"] for row in table):
         raise UserError("every run of the sweep diverged")
@@ -73,7 +74,7 @@ def sweep(args: Namespace) -> None:
 
 
 def average(args: Namespace) -> None:
-    run = Run(args.run)
+    run = Run(args.run, args.model)
     with claim(run.folder):
         steps = run.average((run.config.average or run.config.keep) if args.last is None else args.last)
     chosen = (own := run.weights_path()) == run.path("average")
@@ -87,7 +88,7 @@ def average(args: Namespace) -> None:
 
 
 def export(args: Namespace) -> None:
-    run, scored = Run(args.run), args.test or args.data
+    run, scored = Run(args.run, args.model), args.test or args.data
     if args.format == "ctranslate2" and not scored:
         print(to_ctranslate2(run, args.out, args.precision, args.weights))
     elif args.format == "model" and args.precision == "fp32":

@@ -69,6 +69,10 @@ def info(subject: Config | Run) -> dict[str, Any]:
         "vocab_sizes": list(sizes),
     }
     if isinstance(subject, Run):
+        facts |= {key: subject.data[key] for key in ("model", "loss") if key in subject.data}
+        if "model" in facts:  # whose code we do not have
+            stored = sum(tensor.numel() for tensor in read_tensors(subject.weights_path()).values())
+            facts |= {"parameters": stored, "flops": None, "flops_counted": None}
         progress = Progress.of(subject)
         facts |= {
             "step": progress.step,

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -31,11 +32,13 @@ from ..files.lines import Encoding
 from ..hardware import needing_memory, pick_device
 from ..model import Transformer
 from ..run import Run, check_claimable, claim
-from ..run.probe import check_forward
+from ..run.own import Code, build, loss_answers, name_of, resolve, short
+from ..run.probe import check_model, differ
 from ..run.progress import Progress
 from ..run.seen import remember
 from ..run.weights import is_sound, load_weights, read_tensors, weights_sha256
 from ..sources import ColumnChoice, Source
+from ..train import Loss
 from ..translate import Translator
 
 # %% ../../nbs/experiment/00_experiment.ipynb #b0120d70
@@ -50,6 +53,8 @@ def train(
     encoding: Encoding = "utf-8",
     columns: ColumnChoice = None,
     init: str | Path | None = None,
+    model: Code = None,
+    loss: Code = None,
     watch: Callable[[Run], None] | None = None,
 ) -> Run:
     "Train in the folder `out`, on `data` (a dataset's name or a prepared folder) or on `train`; or resume there."
@@ -58,18 +63,20 @@ def train(
     check_claimable(out)
     if config.tensorboard:
         writer_class()
-    run = Run(out) if (out / "run.json").exists() else None
+    model, loss = resolve(model), resolve(loss)
+    run = Run(out, model) if (out / "run.json").exists() else None
     config = inputs.settle(as_it_began(config, run), resuming=bool(run))
     if config.auto and (earlier := run or (Run(init) if init else None)):
         config = inherit(config, earlier)
     if run:
         run.check_resumable()
         run.check_settings(config)
+        run.check_own(model=model, loss=loss)
         if run.path("last").exists():
             run.load("last")  # which refuses another network, before anything is changed
     progress = Progress.of(run) if run else Progress()
     under_way = run if progress.step else None  # such a run no longer needs its parent
-    parent = parent_of(init, config) if init and not under_way else None
+    parent = parent_of(init, config, model) if init and not under_way else None
 
     with (
         needing_memory("for this network", "make it smaller, or name another --device; any save is kept"),
@@ -85,27 +92,29 @@ def train(
                 raise UserError(f"{out} was not started from another run; fine-tune into a new folder")
             if run:
                 run.check_data(facts)
+                _check_loss(run, loss, device)
                 if _finished(run, progress, config):
                     return run
             known = under_way or parent
             corpus = encode(config, known.vocab() if known else None)
         config = _with_room_for(corpus, config)
         torch.manual_seed(config.seed)
-        model = Transformer(config, *corpus.vocab.sizes).to(device, torch.float32)
-        check_forward(model)
+        network = build(config, corpus.vocab.sizes, model).to(device, torch.float32)
+        check_model(network)
+        notes = {"dataset": inputs.dataset} | _own_names(model, loss, corpus.vocab.sizes[1], device)
         if parent:
-            load_weights(model, parent.weights_path(), same_code=False)  # it may start an edited network off
+            load_weights(network, parent.weights_path(), same_code=False)  # it may start an edited network off
 
         ranks.total(0)  # every rank has looked at the folder before one of them changes it...
         with claim(out) if ranks.leads else nullcontext():
             if ranks.leads:
-                _begin(out, config, facts, inputs.dataset, corpus, parent)
+                _begin(out, config, facts, notes, corpus, parent)
             ranks.total(0)  # ...and waits until it has
-            run = Run(out)
+            run = Run(out, model)
             if fitted:
                 chosen = " ".join(f"{key}={getattr(config, key)}" for key in fitted)
                 run.log(f"Fitted to the corpus and the budget: {chosen}")
-            step = _fit(run, model, corpus, watch, ranks)
+            step = _fit(run, network, loss, corpus, watch, ranks)
             if ranks.leads and corpus.test and _ends_with_test(run):
                 scores, _ = evaluate(Translator.load(run, device=str(device)), corpus.test)
                 run.log(f"Test set, {scores.sentences:,} sentences, with {run.weights_path().name}:\n{scores}")
@@ -151,8 +160,18 @@ def _with_room_for(corpus: Corpus, c: Config) -> Config:
     return c.replace(extra_length=max(c.extra_length, int(np.percentile(tgt - src, 99.9))), auto=c.auto)
 
 
-def parent_of(init: str | Path, config: Config) -> Run:
-    parent = Run(init)
+def _own_names(model: Any, loss: Loss | None, size: int, device: torch.device) -> dict[str, Any]:
+    names: dict[str, Any] = {key: name_of(code) for key, code in {"model": model, "loss": loss}.items() if code}
+    return names | ({"loss_probe": [size, loss_answers(loss, size, device)]} if loss else {})
+
+
+def _check_loss(run: Run, loss: Loss | None, device: torch.device) -> None:
+    if loss and differ(loss_answers(loss, (stored := run.data["loss_probe"])[0], device), stored[1], 1e-4):
+        raise UserError(f"{run.folder} was trained with another {name_of(loss)}; train the edited loss in a new folder")
+
+
+def parent_of(init: str | Path, config: Config, model: Code = None) -> Run:
+    (parent := Run(init, model)).check_loadable()
     for key in [*ModelConfig.model_fields, "vocab"]:
         if "dropout" not in key and getattr(parent.config, key) != getattr(config, key):
             raise UserError(
@@ -164,7 +183,8 @@ def parent_of(init: str | Path, config: Config) -> Run:
 def _fine_tuning(run: Run) -> str:
     folder, out = shlex.quote(str(run.folder)), shlex.quote(f"{run.folder}-more")
     data = f"--data {run.data['dataset']}" if run.data.get("dataset") else "--train FILE [FILE]"
-    return f"transformer train --init {folder} {data} --out {out}"
+    own = "".join(f" --{key} FILE.py:{short(name)}" for key in ("model", "loss") if (name := run.data.get(key)))
+    return f"transformer train --init {folder} {data}{own} --out {out}"
 
 
 def _ends_with_test(run: Run) -> bool:
@@ -190,9 +210,9 @@ def _finished(run: Run, progress: Progress, config: Config) -> bool:
 
 
 def _begin(
-    out: Path, config: Config, facts: dict[str, str | None], dataset: str | None, corpus: Corpus, parent: Run | None
+    out: Path, config: Config, facts: dict[str, str | None], notes: dict[str, Any], corpus: Corpus, parent: Run | None
 ) -> None:
-    run = Run(out) if (out / "run.json").exists() else Run.create(out, config, facts | {"dataset": dataset})
+    run = Run(out) if (out / "run.json").exists() else Run.create(out, config, facts | notes)
     # Another trainer may have come and gone while the corpus was read, so look again, now that no one else can write.
     run.check_settings(config)
     run.check_data(facts)
@@ -208,7 +228,9 @@ def _begin(
     run.log(str(corpus))
 
 
-def _fit(run: Run, model: Transformer, corpus: Corpus, watch: Callable[[Run], None] | None, ranks: Ranks) -> int:
+def _fit(
+    run: Run, model: Transformer, loss: Loss | None, corpus: Corpus, watch: Callable[[Run], None] | None, ranks: Ranks
+) -> int:
     "Train, and return the step that is reached."
     c = run.config
     trainer = Trainer(
@@ -218,6 +240,7 @@ def _fit(run: Run, model: Transformer, corpus: Corpus, watch: Callable[[Run], No
         lambda m: validate(Translator(m, corpus.vocab, c, quiet=True), corpus.valid),
         watch,
         ranks,
+        loss,
     )
     progress = trainer.progress
     facts = [

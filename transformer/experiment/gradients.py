@@ -19,7 +19,7 @@ from ..hardware import keep_freed_memory, training_dtype
 from ..model import Transformer
 from ..native.training import NativeGradients
 from ..run.probe import check_gradients
-from ..train import Gradients, accumulate
+from ..train import Gradients, Loss, accumulate
 
 # %% ../../nbs/experiment/05_gradients.ipynb #3b44939a
 def pays_to_compile(model: Transformer, c: TrainConfig, pairs: Pairs) -> bool:
@@ -30,18 +30,28 @@ def pays_to_compile(model: Transformer, c: TrainConfig, pairs: Pairs) -> bool:
     return model.device.type == "cpu"
 
 
-def fastest_gradients(model: Transformer, c: TrainConfig, compile: bool) -> Gradients:
-    if model.device.type == "cuda":
-        return GraphGradients(model, "inductor" if compile else None)
+def _on_a_gpu(model: Transformer, c: TrainConfig, compile: bool, loss: Loss | None) -> Gradients:
+    check_gradients(model, GraphGradients, c.smoothing, loss, graph=True)
+    return GraphGradients(model, "inductor" if compile else None)
+
+
+def _on_a_cpu(model: Transformer, c: TrainConfig, compile: bool, loss: Loss | None) -> Gradients:
     dtype, flags = training_dtype(c.precision, model.device), torch.cpu.get_capabilities()
     threads = max(1, min(torch.get_num_threads(), c.batch_tokens * c.accumulate // 128))
     torch_only = flags.get("amx_bf16") or not flags.get("avx512_bf16")  # of bf16 that the hardware has
     outrun = dtype == torch.bfloat16 and model.config.d_model > 256 and (flags.get("amx_bf16") or flags.get("bf16"))
-    if compile and not outrun and threads * sum(p.numel() for p in model.parameters()) < 6e8:
-        try:
-            check_gradients(model, lambda twin: NativeGradients(twin, torch.float32, 1), c.smoothing)
-            return NativeGradients(model, torch.float32 if torch_only and c.precision == "auto" else dtype, threads)
-        except NotImplementedError as reason:
-            notice(f"Training with plain torch, which is slower, since {reason}.")
-    keep_freed_memory()
-    return accumulate
+    if not compile or outrun or threads * sum(p.numel() for p in model.parameters()) >= 6e8:
+        return accumulate
+    check_gradients(model, lambda twin: NativeGradients(twin, torch.float32, 1), c.smoothing, loss)
+    return NativeGradients(model, torch.float32 if torch_only and c.precision == "auto" else dtype, threads)
+
+
+def fastest_gradients(model: Transformer, c: TrainConfig, compile: bool, loss: Loss | None = None) -> Gradients:
+    try:
+        gradients = (_on_a_gpu if model.device.type == "cuda" else _on_a_cpu)(model, c, compile, loss)
+    except NotImplementedError as reason:
+        notice(f"Training with plain torch, which is slower, since {reason}.")
+        gradients = accumulate
+    if gradients is accumulate:
+        keep_freed_memory()
+    return gradients

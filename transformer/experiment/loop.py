@@ -34,7 +34,7 @@ from ..native.training import NativeGradients
 from ..run import Record, Run
 from ..run.progress import Progress
 from ..run.weights import MovingAverage, is_sound, load_weights, read_tensors, save_weights, weights_of
-from ..train import rate_factor, update
+from ..train import Loss, rate_factor, update
 
 # %% ../../nbs/experiment/09_loop.ipynb #1ff336fe
 @contextmanager
@@ -74,7 +74,9 @@ class Trainer:
         evaluate: Callable[[Transformer], Record],
         watch: Callable[[Run], None] | None = None,
         ranks: Ranks | None = None,
+        loss: Loss | None = None,
     ) -> None:
+        self.loss = loss
         self.model, self.pairs, self.run, self.evaluate, self.watch = model, pairs, run, evaluate, watch
         self.config, self.progress, self.ranks = run.config, Progress.of(run), ranks or Ranks()
         self.optimizers = make_optimizers(model, run.config)
@@ -89,7 +91,7 @@ class Trainer:
             if self.progress.best and not is_sound(run.path("best")):
                 self._replace_best()
         self._started = time.monotonic() - self.progress.seconds  # compiling counts against the budget
-        alone = fastest_gradients(model, run.config, self._compiles())
+        alone = fastest_gradients(model, run.config, self._compiles(), loss)
         self.compiled = isinstance(alone, NativeGradients) or bool(getattr(alone, "compiled", None))
         usual = "bf16" if training_dtype(run.config.precision, model.device) == torch.bfloat16 else "fp32"
         self.precision = getattr(alone, "precision", usual)
@@ -161,7 +163,7 @@ class Trainer:
     def _step(self, batches: list[Batch], factor: float) -> float:
         p, tokens = self.progress, sum(batch.tokens for batch in batches)
         torch.manual_seed(np.random.SeedSequence([self.config.seed, p.step, self.ranks.rank]).generate_state(1)[0])
-        loss = update(self.model, self.optimizers, batches, self.config, factor, self._gradients).item()
+        loss = update(self.model, self.optimizers, batches, self.config, factor, self._gradients, self.loss).item()
         if self.ema:
             self.ema.update(self.model, p.step + 1)
         p.step, p.tokens, p.seconds = p.step + 1, p.tokens + tokens, time.monotonic() - self._started

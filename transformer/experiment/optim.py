@@ -17,6 +17,7 @@ from torch.optim import Optimizer
 from ..config import Config
 from ..hardware import training_dtype
 from ..model import Transformer
+from ..run.own import Whole
 
 # %% ../../nbs/experiment/07_optim.ipynb #534c118b
 def orthogonalise(matrices: Tensor) -> Tensor:
@@ -61,12 +62,19 @@ class Muon(Optimizer):
         )
 
 # %% ../../nbs/experiment/07_optim.ipynb #cfe4e57e
+def _in_layers(model: Transformer) -> list[nn.Parameter]:
+    if isinstance(model, Whole):
+        tables = {*model.sizes, model.config.max_positions}
+        return [p for p in model.parameters() if p.ndim == 2 and len(p) not in tables]
+    return list({p: None for stack in (model.encoder, model.decoder) for p in stack.parameters() if p.ndim == 2})
+
+
 def make_optimizers(model: Transformer, c: Config) -> list[Optimizer]:
-    in_layers = [p for stack in (model.encoder, model.decoder) for p in stack.parameters() if p.ndim == 2]
+    in_layers = _in_layers(model)
     for_muon = set(in_layers if c.optimizer == "muon" else [])
     groups = [
         {
-            "params": [p for p in model.parameters() if p.ndim == 2 and p not in for_muon],
+            "params": [p for p in model.parameters() if p.ndim >= 2 and p not in for_muon],
             "weight_decay": c.weight_decay,
         },
         {"params": [p for p in model.parameters() if p.ndim < 2], "weight_decay": 0.0},

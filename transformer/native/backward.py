@@ -106,8 +106,8 @@ class TrainingProgram:
         for t, part in parts.items():
             if t not in self._homes:
                 t.grad = part.contiguous()
-        if found := [(now, parts[t]) for t, now in zip(self._homes, self._derived, strict=True) if t in parts]:
-            torch.autograd.backward(*zip(*found, strict=True))
+        found = {now: parts[t] for t, now in zip(self._homes, self._derived, strict=True) if t in parts}
+        torch.autograd.backward(list(found), list(found.values()))
 
 
 def _room(operand: Tensor) -> torch.Size:

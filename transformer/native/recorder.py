@@ -7,11 +7,7 @@ __all__ = ['pack', 'Recorder', 'Program']
 
 # %% ../../nbs/native/04_recorder.ipynb #87180684
 import copy
-import re
-import sys
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -47,24 +43,6 @@ def pack(weight: Tensor, bias: Tensor | None, per_word: int) -> tuple[Tensor, Te
     return words, terms
 
 # %% ../../nbs/native/04_recorder.ipynb #d8c1bc30
-@contextmanager
-def _builtins_called() -> Iterator[set[str]]:
-    "The names of the C functions that this thread calls. A generator's state would also show other threads' draws."
-    names, before = set[str](), sys.getprofile()
-    sys.setprofile(
-        lambda _, event, function: names.add(getattr(function, "__name__", "")) if event == "c_call" else None
-    )
-    try:
-        yield names
-    finally:
-        sys.setprofile(before)
-
-
-def _state_of(model: nn.Module) -> list[Any]:
-    plain = [value for m in model.modules() for value in vars(m).values() if isinstance(value, int | float)]
-    return [*plain, *((id(b), b._version) for b in model.buffers() if not b.is_inference())]
-
-
 class Recorder:
     "Records `model`, with or without dropout."
 
@@ -79,12 +57,7 @@ class Recorder:
         for module in self._copy.modules():
             if type(module) in OPS:
                 module.forward = partial(_stand_in, self._ids, module)
-        before = _state_of(self._copy)
-        with _builtins_called() as called:
-            self.scores = self.record(min(512, model.config.max_positions))
-        lots = any(re.match("rand|getrand|bernoulli|uniform|normal_|multinomial|dropout", name) for name in called)
-        require(not lots, "the model draws lots")
-        require(_state_of(self._copy) == before, "the model changes as it runs")
+        self.scores = self.record(min(512, model.config.max_positions))
 
     def record(self, length: int) -> Value:
         "The scores. Their tape holds all that led to them."

@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
+from torch import nn
 
 from .. import pretrained
 from ..config import Config, ModelConfig
@@ -20,52 +22,72 @@ from ..corpus.vocab import Vocab
 from ..data import PIECE, UNK
 from ..files import UserError, new_folder, optional, write_json, write_text
 from ..files.text import INVISIBLE, SPACES
-from ..model import Transformer, sinusoids
+from ..model import DecoderLayer, Transformer
+from ..modern import unit_length
 from ..run import Run
 from ..run.probe import TOLERANCES, differ, probe, scores_of
 
 # %% ../../nbs/pretrained/02_ctranslate2.ipynb #27e7ae46
+def _layer(spec: Any, layer: nn.Module, distances: nn.Module, c: ModelConfig) -> None:
+    sublayers = [(layer.self_attention, spec.self_attention, spec.self_attention.linear, ["query key value", "out"])]
+    if isinstance(layer, DecoderLayer):
+        sublayers += [(layer.cross_attention, spec.attention, spec.attention.linear, ["query", "key value", "out"])]
+    for _, attention, _, _ in sublayers:
+        attention.queries_scale = c.key_width**-0.5 if c.scale_scores else 1.0
+    if c.positions == "relative":
+        spec.self_attention.relative_attention_bias = _array(distances.weight)
+        spec.self_attention.relative_attention_max_distance = np.int32(c.max_distance)
+    ffn, names = spec.ffn, ["gate", "down", "up"] if c.gated else ["up", "down"]
+    sublayers += [(layer.feed_forward, ffn, [ffn.linear_0, ffn.linear_1, getattr(ffn, "linear_0_noact", None)], names)]
+    for i, (ours, theirs, products, groups) in enumerate(sublayers):
+        _norm(theirs.layer_norm, layer.get_submodule(f"residuals.{i}.norm"), c)
+        for product, group in zip(products, groups, strict=False):
+            _linear(product, *(getattr(ours, part) for part in group.split()))
+
+
+def _array(tensor: Any) -> np.ndarray:
+    return tensor.detach().numpy()
+
+
+def _linear(spec: Any, *layers: Any) -> None:
+    spec.weight = np.concatenate([_array(layer.weight) for layer in layers])
+    if layers[0].bias is not None:
+        spec.bias = np.concatenate([_array(layer.bias) for layer in layers])
+
+
+def _norm(spec: Any, norm: nn.Module, c: ModelConfig) -> None:
+    spec.gamma = _array(norm.weight)
+    if c.norm_kind == "layer":
+        spec.beta = _array(norm.bias) if c.bias else np.zeros_like(spec.gamma)
+
+
 def _specification(model: Transformer) -> Any:
     specs, c = optional("ctranslate2", "exporting").specs, model.config
-    weights = {name: p.detach().numpy() for name, p in model.named_parameters(remove_duplicate=False)}
-
-    def linear(spec: Any, *names: str) -> None:
-        spec.weight = np.concatenate([weights[f"{name}.weight"] for name in names])
-        if f"{names[0]}.bias" in weights:
-            spec.bias = np.concatenate([weights[f"{name}.bias"] for name in names])
-
-    def norm(spec: Any, name: str) -> None:
-        spec.gamma, spec.beta = weights[f"{name}.weight"], weights[f"{name}.bias"]
-
-    def layer(spec: Any, name: str) -> None:
-        sublayers = [("self_attention", spec.self_attention, spec.self_attention.linear, ["query key value", "out"])]
-        if name.startswith("decoder"):
-            sublayers += [("cross_attention", spec.attention, spec.attention.linear, ["query", "key value", "out"])]
-        sublayers += [("feed_forward", spec.ffn, [spec.ffn.linear_0, spec.ffn.linear_1], ["up", "down"])]
-        for i, (ours, theirs, products, groups) in enumerate(sublayers):
-            norm(theirs.layer_norm, f"{name}.residuals.{i}.norm")
-            for product, group in zip(products, groups, strict=True):
-                linear(product, *(f"{name}.{ours}.{part}" for part in group.split()))
-
-    spec = specs.TransformerSpec.from_config(
-        (c.encoder_layers, c.decoder_layers),
-        c.heads,
-        pre_norm=c.norm == "pre",
-        activation=specs.Activation[c.activation.upper()],
-    )
-    spec.config.add_source_eos, spec.config.layer_norm_epsilon = True, 1e-5
-    spec.encoder.embeddings[0].weight = weights["src_embedding.weight"]
-    spec.decoder.embeddings.weight = weights["tgt_embedding.weight"]
-    linear(spec.decoder.projection, "output")
-    fixed = sinusoids(c.max_positions, c.d_model).numpy()
-    for stack, name, side in [(spec.encoder, "encoder", "src"), (spec.decoder, "decoder", "tgt")]:
-        stack.position_encodings.encodings = (
-            weights[f"{side}_embedding.positions"] if c.positions == "learned" else fixed
-        )
+    shape = {"pre_norm": c.norm == "pre", "ffn_glu": c.gated, "rms_norm": c.norm_kind == "rms", "head_dim": c.key_width}
+    shape |= {"relative_attention_bias": c.positions == "relative", "rotary_interleave": False}
+    activation = specs.Activation[{"silu": "SWISH", "gelu_tanh": "GELUTanh"}.get(c.activation, c.activation.upper())]
+    how = shape | {"activation": activation, "rotary_dim": 0 if c.positions == "rotary" else None}
+    encoder = specs.TransformerEncoderSpec(c.encoder_layers, c.heads, **how)
+    decoder = specs.TransformerDecoderSpec(c.decoder_layers, c.heads, **how)
+    spec = specs.TransformerSpec(encoder, decoder)
+    spec.config.add_source_eos, spec.config.layer_norm_epsilon = True, c.norm_eps
+    _linear(decoder.projection, model.output)
+    for stack, table, name, ours in [
+        (encoder, encoder.embeddings[0], "encoder", model.src_embedding),
+        (decoder, decoder.embeddings, "decoder", model.tgt_embedding),
+    ]:
+        table.weight, stack.scale_embeddings = _array(ours.weight), c.scale_embeddings
+        if hasattr(stack, "position_encodings"):
+            none = np.zeros((c.max_positions, c.d_model), np.float32)
+            stack.position_encodings.encodings = none if ours.positions is None else _array(ours.positions)
         if c.norm == "pre":
-            norm(stack.layer_norm, f"{name}_norm")
-        for i, each in enumerate(stack.layer):
-            layer(each, f"{name}.{i}")
+            _norm(stack.layer_norm, getattr(model, f"{name}_norm"), c)
+        for theirs, layer in zip(stack.layer, getattr(model, name), strict=True):
+            _layer(theirs, layer, getattr(model, f"{name}_distances"), c)
+    for each in [encoder.embeddings[0], decoder.embeddings, decoder.projection] * c.unit_embeddings:
+        each.weight = _array(unit_length(torch.from_numpy(each.weight)))
+    if model.output_scale != 1:
+        decoder.scale_outputs = model.output_scale
     return spec
 
 # %% ../../nbs/pretrained/02_ctranslate2.ipynb #dc5650ab
@@ -85,9 +107,8 @@ def _check_scores(folder: Path, model: Transformer, vocab: Vocab) -> None:
 
 
 def _check_expressible(c: ModelConfig) -> None:
-    for key in ("d_k", "d_v"):
-        if getattr(c, key) not in (None, c.d_model / c.heads):
-            raise UserError(f"CTranslate2 cannot express {key}={getattr(c, key)}: its heads are d_model / heads wide")
+    if c.key_width != c.value_width:
+        raise UserError(f"CTranslate2 cannot express d_k={c.key_width} with d_v={c.value_width}: they must be equal")
 
 
 def _text_settings(c: Config) -> dict[str, Any]:
@@ -117,6 +138,8 @@ def to_ctranslate2(
     run = Run(run)
     if precision not in ("fp32", "int8"):
         raise UserError(f"cannot export in precision {precision!r}; choose from fp32, int8")
+    if name := run.data.get("model"):
+        raise UserError(f"CTranslate2 cannot express a model of your own, such as {name}")
     _check_expressible(run.config)
     model, vocab = run.load(weights)
     with new_folder(out) as folder:

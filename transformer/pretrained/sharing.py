@@ -15,6 +15,7 @@ from ..config.languages import language
 from ..files import new_folder, write_json, write_text
 from ..files.tables import Table
 from ..run import Run
+from ..run.own import short
 from ..run.weights import read_facts, save_weights
 
 # %% ../../nbs/pretrained/01_sharing.ipynb #3ce989c6
@@ -51,7 +52,7 @@ With the `transformer` package that wrote this folder (it is not the package of 
 ```python
 from transformer.translate import Translator
 
-Translator.load("this/folder").translate(["..."])
+Translator.load("this/folder"{own}).translate(["..."])
 ```
 
 ## Limits
@@ -80,6 +81,7 @@ def to_model(
         tuned = "fine-tuned from another model" if run.data.get("starting_weights") else "trained"
         card = _CARD.format(
             **{"src": language(c.src), "tgt": language(c.tgt), "c": c},
+            own=f", model={short(run.data['model'])}" if run.model else "",
             parameters=sum(p.numel() for p in model.parameters()),
             training=f"It was {tuned} on {corpus}, and these are its weights after {step:,} updates.",
             scores=f"{Table(rows)}{signed}" if rows else "None were measured for these weights.",

@@ -10,13 +10,14 @@ import json
 import math
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
+import torch
 from filelock import FileLock, Timeout
 
 from .. import __version__
@@ -35,6 +36,7 @@ from transformer.files import (
 )
 from ..files.tables import Table
 from ..model import Transformer
+from .own import Code, build, name_of, resolve, short
 from transformer.run.weights import (
     Uninitialised,
     is_sound,
@@ -87,13 +89,20 @@ def _from_hub(name: str) -> Path:
 
 
 class Run:
-    def __init__(self, folder: str | PathLike[str]) -> None:
+    "If it was trained with a `model` of your own, that is needed to load it. Of several, it takes its namesake."
+
+    def __init__(self, folder: str | PathLike[str], model: Code | Sequence[Code] = None) -> None:
         self.folder = _from_hub(folder) if isinstance(folder, str) and folder.startswith("hf:") else Path(folder)
         if not (self.folder / "run.json").is_file():
             raise UserError(f"{folder} is not a run folder: there is no {self.folder / 'run.json'}")
         self.about = read_json(self.folder / "run.json")
         with stored(self.folder / "run.json"):
             self.config, self.data = Config(**self.about["config"]), dict(self.about["data"])
+            wanted = self.data.get("model") and short(self.data["model"])
+        codes: Any = model or getattr(folder, "model", None)
+        given = [*map(resolve, codes if isinstance(codes, list | tuple) else [codes])]
+        fitting = [each for each in given if wanted and (len(given) == 1 or short(name_of(each)) == wanted)]
+        self.model: Any = fitting[0] if fitting else None
 
     @property
     def exported(self) -> bool:
@@ -134,6 +143,19 @@ class Run:
         for key, value in data.items():
             if value != self.data.get(key):
                 raise UserError(f"{self.folder} was made with other {key.replace('_', ' ')}; {_SAME_OR_NEW}")
+
+    def check_own(self, **given: Any) -> None:
+        for key, code in given.items():
+            if short(old := self.data.get(key)) != short(name_of(code)):
+                change = f"{key}={old or 'none'} (now {name_of(code) or 'none'})"
+                raise UserError(f"{self.folder} was made with {change}; {_SAME_OR_NEW}")
+
+    def check_loadable(self) -> None:
+        if (name := self.data.get("model")) and not self.model:
+            raise UserError(
+                f"{self.folder} was trained with the model {name}, and loading imports no code by itself. "
+                f"If you trust that code, give it: --model FILE.py:{short(name)}, or in Python model={short(name)}"
+            )
 
     def check_resumable(self) -> None:
         "Refuse to start afresh over a run that has lost its last save. One unfinished first save does not count."
@@ -246,8 +268,9 @@ class Run:
 
     def load(self, weights: str | None = None) -> tuple[Transformer, Vocab]:
         path, vocab = self.weights_path(weights), self.vocab()
-        with Uninitialised():
-            model = Transformer(self.config, *vocab.sizes).float().requires_grad_(False)
+        self.check_loadable()
+        with torch.random.fork_rng([]) if self.model else Uninitialised():
+            model = build(self.config, vocab.sizes, self.model).float().requires_grad_(False)
         load_weights(model, path)
         if path == self.path("average") and read_facts(path).get("bleu") is None:
             self._notice_old_average()

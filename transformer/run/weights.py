@@ -16,7 +16,6 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, from_numpy, nn
@@ -31,8 +30,13 @@ Tensors = dict[str, Tensor]
 _RESUME = "resume/"
 
 
+def _stored_tensors(model: nn.Module) -> Tensors:
+    saved = model.state_dict(keep_vars=True)
+    return {name: tensor for name, tensor in [*model.named_parameters(), *model.named_buffers()] if name in saved}
+
+
 def weights_of(model: nn.Module) -> Tensors:
-    return {name: parameter.detach() for name, parameter in model.named_parameters()}
+    return {name: tensor.detach() for name, tensor in _stored_tensors(model).items()}
 
 
 def save_weights(
@@ -86,7 +90,9 @@ def is_sound(path: Path) -> bool:
 
 
 def load_weights(model: Transformer, path: Path, same_code: bool = True) -> None:
-    (found, answers), wanted = _read(path), dict(model.named_parameters())
+    "Without `same_code` the model may be an edit of the stored one, and any weights that it adds stay as they are."
+    (found, answers), wanted = _read(path), _stored_tensors(model)
+    wanted = wanted if same_code else {name: tensor for name, tensor in wanted.items() if name in found}
     for name in sorted(found.keys() | wanted.keys()):
         if name not in found or name not in wanted or found[name].shape != wanted[name].shape:
             raise UserError(f"{path} holds another network than the settings describe: {name} does not fit")
@@ -134,7 +140,8 @@ class MovingAverage:
     def update(self, model: nn.Module, step: int) -> None:
         "Take in the weights after update number `step`, counted from 1."
         share = (1 - self.decay) / (1 - self.decay**step)
-        torch._foreach_lerp_(list(self.weights.values()), list(weights_of(model).values()), share)
+        for mean, tensor in zip(self.weights.values(), weights_of(model).values(), strict=True):
+            mean.lerp_(tensor, share) if mean.is_floating_point() else mean.copy_(tensor)
 
     def state(self) -> Tensors:
         return {f"{name}/ema": tensor for name, tensor in self.weights.items()}

@@ -27,6 +27,7 @@ from ..hardware import needing_memory, out_of_memory, pick_device
 from ..hardware.threads import side_by_side
 from ..model import Transformer
 from ..run import Run
+from ..run.own import Code
 from .backend import Backend, Precision
 from .selection import consensus
 from .sentences import parts_of, sentences_of
@@ -65,16 +66,21 @@ class Translator:
         device: str = "auto",
         precision: Precision = "auto",
         reverse: bool = False,
+        model: Code | Sequence[Code] = None,
     ) -> Self:
-        "Open a run, or a list of them. `weights` is `best`, `last` or `average`; by default, a run's own choice."
+        """Open a run, or a list of them. `weights` is `best`, `last` or `average`; by default, a run's own choice.
+
+        `model` is the class of your own that it was trained with."""
         check_code_is_current()
-        runs = [Run(each) for each in ([run] if isinstance(run, str | PathLike) else run)]
+        runs = [Run(each, model) for each in ([run] if isinstance(run, str | PathLike) else run)]
         if not runs:
             raise UserError("name at least one run")
+        if model and not any(each.data.get("model") for each in runs):
+            raise UserError(f"{runs[0].folder} was not trained with a model of your own; load it without one")
         c = runs[0].config
         where = pick_device("cpu" if (device, precision) == ("auto", "int8") else device, c.d_model)
         with needing_memory(f"on {where} to load {runs[0].folder}", "free some, or name another --device"):
-            loaded = [(model.to(where), vocab) for model, vocab in (each.load(weights) for each in runs)]
+            loaded = [(network.to(where), vocab) for network, vocab in (each.load(weights) for each in runs)]
         models, vocabs = zip(*loaded, strict=True)
         for each, vocab in zip(runs, vocabs, strict=True):
             if (language(each.config.src), language(each.config.tgt)) != (language(c.src), language(c.tgt)):

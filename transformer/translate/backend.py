@@ -12,21 +12,27 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from ..beam import PlainStep, Start
+from ..beam import PlainStep, Start, Step, Task
 from ..cuda.decoding import StaticStep
 from ..data import cut
 from ..files import UserError, notice
+from ..hardware import out_of_memory
 from ..hardware.threads import usable_threads
 from ..model import Transformer
 from ..native import is_compiled
 from ..native.decoding import NativeStep
 from ..native.recorder import Program
+from ..run.own import Whole
 from ..run.probe import check_step
 
 # %% ../../nbs/translate/02_backend.ipynb #91e6975b
 Precision = Literal["auto", "fp32", "bf16", "int8"]
 _WORTH_COMPILING = 2e12  # multiply-adds
 _ROWS = 192  # of a batch on a CPU
+
+
+def _uncached(model: Transformer, task: Task) -> Step:
+    return PlainStep(Whole(model, model.config, model.sizes), task)
 
 
 class Backend:
@@ -67,6 +73,28 @@ class Backend:
             notice(f"Translating with plain torch, which is slower, since {reason}.")
             return None
 
+    @cached_property
+    def torch_step(self) -> Start:
+        if isinstance(self.model, Whole):
+            return PlainStep
+        if self.device == "cuda":
+            if not (reason := self._fault_of(StaticStep)):
+                return StaticStep
+            notice(f"Translating without CUDA graphs, which is slower, since {reason}.")
+        if not self._fault_of(PlainStep):
+            return PlainStep
+        notice("Translating without a cache, which is slower, since a token at a time gives this model other scores.")
+        return _uncached
+
+    def _fault_of(self, start: Start) -> str:
+        try:
+            check_step(self.model, start, self.precision, replayed=start is StaticStep)
+        except RuntimeError as error:
+            if out_of_memory(error):
+                raise
+            return str(error).partition("\n")[0]
+        return ""
+
     def plan(self, lengths: np.ndarray, beam: int, batch_size: int | None) -> tuple[Start, list[np.ndarray], int]:
         "For sources of these `lengths`: the step, the rows of each batch (longest first), and the number of threads."
         if (state := self._state()) != self._recorded:  # the program holds a copy of the weights as they were
@@ -79,8 +107,8 @@ class Backend:
             start, threads = partial(NativeStep, self.program), usable_threads()
             tokens = int(24 * self.model.config.d_model / beam**0.5)  # more weights deserve more rows; beams share keys
             most = min(most, -(-len(lengths) // threads), -(-_ROWS // beam))
-        elif self.device == "cuda":
-            start, tokens, most = StaticStep, 128_000 // beam, min(most, 4096 // beam)
+        elif (start := self.torch_step) is StaticStep:
+            tokens, most = 128_000 // beam, min(most, 4096 // beam)
         else:
-            start, tokens = PlainStep, 16_000 // beam
+            tokens = (16_000 if start is PlainStep and not isinstance(self.model, Whole) else 2000) // beam
         return start, cut(order, lengths, tokens, most)[::-1], threads
