@@ -26,7 +26,7 @@ COMMAND = [sys.executable, "-m", "transformer"]
 
 
 TINY = ["--set", "encoder_layers=1", "decoder_layers=1", "d_model=32", "d_ff=64", "batch_tokens=256", "extra_length=8"]
-TINY += ["heads=2", "auto=none"]  # heads wide enough for the engine; the same dropout whatever the budget
+TINY += ["heads=2", "auto=none"]  # the same dropout whatever the budget
 
 
 class Result(NamedTuple):

@@ -20,7 +20,7 @@ from .config import ModelConfig
 from .data import PAD
 from .hardware import working_dtype
 from .hardware.functional import Dropout, dropout, fuses_attention, softmax
-from .modern import ACTIVATIONS, GatedFeedForward, UnitLinear, norm_of, unit_length
+from .modern import ACTIVATIONS, GatedFeedForward, UnitLinear, norm_of
 from .modern.positions import Unchanged, distances_of, rotary_of
 
 # %% ../nbs/01_model.ipynb #099852a9
@@ -191,7 +191,7 @@ class Embedding(nn.Module):
 
     def forward(self, ids: Tensor, places: Tensor | None = None) -> Tensor:
         x = F.embedding(ids, self.weight)
-        x = (unit_length(x) if self.unit else x) * self.scale
+        x = (F.normalize(x, dim=-1) if self.unit else x) * self.scale
         if self.positions is not None:
             x = x + (self.positions[: ids.shape[1]] if places is None else self.positions[places])
         return self.dropout(x.to(working_dtype(x)))

@@ -12,6 +12,7 @@ from transformer.cuda.decoding import StaticStep
 from transformer.cuda.training import GraphGradients
 from transformer.data import Pairs, epoch_batches
 from transformer.datasets.sample import sample_pairs
+from transformer.experiment import train
 from transformer.experiment.optim import make_optimizers
 from transformer.likelihood import likelihoods
 from transformer.model import Transformer
@@ -95,3 +96,43 @@ def test_an_update_never_waits_for_the_gpu(small):
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert second.item() < first
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "positions=rotary norm_kind=rms gated=true activation=silu unit_embeddings=true",
+        "positions=relative bias=false activation=gelu_tanh scale_scores=false scale_embeddings=false",
+    ],
+)
+def test_the_later_layers_learn_in_graphs(cli, settings):
+    told = cli(
+        "train",
+        "--data",
+        "sample",
+        "--out",
+        "run",
+        "--device",
+        "cuda",
+        "--steps",
+        400,
+        *TINY,
+        "d_model=64",
+        *settings.split(),
+    )
+    scores = cli("evaluate", "run", "--data", "sample", "--device", "cuda", "--json")
+    assert scores.json()["bleu"] > 50 and "slower" not in told.err + scores.err
+
+
+def test_a_model_that_no_graph_can_replay_runs_without(tmp_path, capsys):
+    class Branches(Transformer):
+        def decode(self, *args):
+            x = super().decode(*args)
+            return x if x.isfinite().all() else -x
+
+    config = preset("quick", d_model=32, steps=5, device="cuda", auto=None)
+    run = train(config, tmp_path / "run", data="sample", model=Branches)
+    assert Translator.load(run, device="cuda").translate(["A dog."]) == Translator.load(run, device="cpu").translate(
+        ["A dog."]
+    )
+    assert "Training with plain torch" in (told := capsys.readouterr().err) and "without CUDA graphs" in told

@@ -33,6 +33,8 @@ def greedy(folder, lines=LINES):
     [
         "norm=post encoder_layers=2 positions=learned d_k=16 d_v=16",
         "vocab=word tied=false output_bias=true activation=gelu src=zh tgt=en decoder_layers=2",
+        "positions=rotary norm_kind=rms gated=true activation=silu unit_embeddings=true d_k=24 d_v=24",
+        "positions=relative bias=false activation=gelu_tanh scale_scores=false scale_embeddings=false",
     ],
 )
 def test_greedy_translations_agree(cli, settings):

@@ -17,7 +17,6 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..model import Embedding, Heads
-from ..modern import unit_length
 from ..modern.positions import DistanceBias, Rotary
 from .instructions import IN_PLACE, LANES, NOTHING, Formula, padded
 from .tape import OPS, Value, op, require
@@ -214,17 +213,26 @@ def _in_order(*places: Tensor | None) -> None:
     require(all(p is None or p.equal(torch.arange(len(p))) for p in places), "the positions were changed")
 
 
-@op(Embedding)
-def embed(module: Embedding, ids: Value, places: Tensor | None = None) -> Value:
+def _look_up(ids: Value, table: Tensor, scale: float, positions: Tensor | None = None) -> Value:
     def back(dy: Value) -> Flow:
         dy.then("embed_back", result=NOTHING, **fields)
         yield from ()
 
+    fields: dict[str, Any] = {"weights": table, "terms": positions, "scale": scale}
+    return ids.then("embed", table.shape[1], **fields).with_rule(back)
+
+
+@op(Embedding)
+def embed(module: Embedding, ids: Value, places: Tensor | None = None) -> Value:
     require(isinstance(ids, Value), "the ids are changed before they are embedded")
     _in_order(places)
-    table = unit_length(module.weight) if module.unit else module.weight
-    fields: dict[str, Any] = {"weights": table, "terms": module.positions, "scale": module.scale}
-    return module.dropout(ids.then("embed", table.shape[1], **fields).with_rule(back))
+    table, positions, d = module.weight, module.positions, module.weight.shape[1]
+    if not module.unit:
+        return module.dropout(_look_up(ids, table, module.scale, positions))
+    x = rms_norm(
+        _look_up(ids, table, 1), [d], _row(module.scale / d**0.5, d), eps=1e-24
+    )  # a norm leaves a length of √d
+    return module.dropout(x if positions is None else x + _look_up(ids, table, 0, positions))
 
 
 @op(Rotary)

@@ -22,8 +22,8 @@ from ..corpus.vocab import Vocab
 from ..data import PIECE, UNK
 from ..files import UserError, new_folder, optional, write_json, write_text
 from ..files.text import INVISIBLE, SPACES
+from ..hardware.functional import unit_length
 from ..model import DecoderLayer, Transformer
-from ..modern import unit_length
 from ..run import Run
 from ..run.probe import TOLERANCES, differ, probe, scores_of
 
