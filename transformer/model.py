@@ -39,10 +39,13 @@ def attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor, drop: float = 0.0) 
 @lru_cache
 def _same_as_fused(*_functions: object) -> bool:
     "Checked once for each version of the functions that are given."
-    q, k, v = torch.arange(3 * 2 * 40 * 8, dtype=torch.float32, device="cpu").square().sin().view(3, 1, 2, 40, 8)
-    mask = as_mask(k[:, :1, None, :, 0] > 0.5)
+    q, k, v = torch.arange(3 * 512 * 8, dtype=torch.float32, device="cpu").square().sin().view(3, 1, 1, 512, 8)
+    q, mask = (
+        q * torch.logspace(-1, 1.5, 512, device="cpu").float()[:, None],
+        as_mask(k[:, :, None, :, 0] > 0.5),
+    )  # soft to sharp
     with torch.autocast("cpu", enabled=False):
-        return attention(q, k, v, mask)[0].allclose(F.scaled_dot_product_attention(q, k, v, mask), atol=1e-5)
+        return attention(q, k, v, mask)[0].allclose(F.scaled_dot_product_attention(q, k, v, mask), atol=1e-4)
 
 
 class Heads(nn.Module):

@@ -1,11 +1,12 @@
 """An edit to the chapters takes effect, whichever back end would have run, and a run notices another network."""
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
 from torch import nn
 
-from tests.helpers import SOURCES, TINY, random_model
+from tests.helpers import SOURCES, TINY, check_step, random_model
 from transformer import model as network
 from transformer import train as chapter
 from transformer.config import Config
@@ -17,9 +18,14 @@ from transformer.native.training import NativeGradients
 from transformer.run import Run
 from transformer.run.probe import probe
 from transformer.translate import Translator
+from transformer.translate.backend import Backend
 
 attention, embed, build = network.attention, network.Embedding.forward, network.FeedForward.__init__
-disagreement, loss = chapter.disagreement, chapter.smoothed_loss
+disagreement, loss, heads = chapter.disagreement, chapter.smoothed_loss, network.Heads.forward
+
+
+def far(q, k):
+    return network.as_mask(torch.ones(q.shape[-2], k.shape[-2]).triu(60))
 
 
 def with_activation(kind):
@@ -37,7 +43,12 @@ OF_THE_NETWORK = {
     "the embedding's scale": (network.Embedding, "forward", lambda *args: 0.2 * embed(*args)),
     "Softplus": (network.FeedForward, "__init__", with_activation(nn.Softplus)),
 }
+SUBTLE = {  # they show only in long sentences, or in sharp attention
+    "a window": (network, "attention", lambda q, k, v, mask, *rest: attention(q, k, v, mask + far(q, k), *rest)),
+    "a soft cap": (network, "softmax", lambda x: torch.where(x < -1e8, x, 50 * (x / 50).tanh()).softmax(-1)),
+}
 OF_TRAINING = {
+    "dropout in the heads": (network.Heads, "forward", lambda s, *args: F.dropout(heads(s, *args), 0.3, s.training)),
     "tgt_in": (Batch, "tgt_in", property(lambda self: torch.full_like(self.tgt, BOS))),
     "the loss": (chapter, "smoothed_loss", lambda hidden, output, target, _: loss(hidden, output, target, 0.5)),
     "R-Drop": (chapter, "disagreement", lambda *args: 9 * disagreement(*args)),
@@ -61,12 +72,58 @@ def test_an_edit_changes_the_weights(cli, corpus, monkeypatch, name):
 @pytest.mark.parametrize("name", list(OF_THE_NETWORK)[:3])
 def test_an_edit_changes_the_translations(run, monkeypatch, capsys, name):
     model, vocab = Run(run).load()
-    written = Translator(model, vocab, Run(run).config).n_best(SOURCES, 1)
+    written = Translator(model, vocab, Run(run).config).n_best(SOURCES, 4)
     assert not capsys.readouterr().err
     monkeypatch.setattr(*OF_THE_NETWORK[name])
-    edited = Translator(model, vocab, Run(run).config, quiet=True).n_best(SOURCES, 1)
-    assert max(abs(a.score - b.score) for (a,), (b,) in zip(written, edited, strict=True)) > 0.01
+    edited = Translator(model, vocab, Run(run).config, quiet=True).n_best(SOURCES, 4)
+    assert [t.text for best in written for t in best] != [t.text for best in edited for t in best]
     assert capsys.readouterr().err.count("plain torch") == 1
+
+
+@pytest.mark.parametrize("name", SUBTLE)
+def test_an_edit_that_the_short_probe_cannot_show_is_left_to_torch(monkeypatch, name):
+    monkeypatch.setattr(*SUBTLE[name])
+    assert (
+        not Backend(random_model()).program and fastest_gradients(random_model(), Config(), True) is chapter.accumulate
+    )
+
+
+def test_a_window_that_the_cache_would_lose_is_kept(capsys):
+    class Windowed(network.Heads):
+        def forward(self, q, k, v, mask, record):
+            return super().forward(q, k, v, mask + network.as_mask(torch.ones(q.shape[1], k.shape[1]).tril(-9)), record)
+
+    model = random_model()
+    model.decoder[0].self_attention.heads = Windowed(model.config)
+    check_step(Backend(model).plan(np.array([9]), 3, None)[0], model)
+    assert "without a cache" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("how", ["a hook", "no_grad"])
+def test_weights_that_torch_leaves_alone_stay(how):
+    class Gated(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.branch, self.gain = nn.Linear(80, 80), nn.Parameter(torch.zeros(80))
+
+        def forward(self, x):
+            with torch.set_grad_enabled(how == "a hook" and torch.is_grad_enabled()):
+                self.kept = self.branch(x)
+            return x + self.kept * self.gain
+
+    model, c = random_model(), Config(lr=0.01)
+    model.encoder[0].feed_forward.activation = gated = Gated()
+    if how == "a hook":
+        gated.branch.weight.register_hook(torch.zeros_like)
+    model(*probe(model))  # which leaves a result in it
+    before, gradients, optimizers = (
+        gated.branch.weight.clone(),
+        fastest_gradients(model, c, True),
+        make_optimizers(model, c),
+    )
+    for _ in range(3):
+        chapter.update(model, optimizers, [probe(model)], c, 1.0, gradients)
+    assert gated.branch.weight.equal(before) and gated.gain.any() and Backend(model).model is not model
 
 
 def test_an_edit_within_the_table_takes_effect_on_the_engine(cli, corpus, monkeypatch):

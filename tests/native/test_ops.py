@@ -105,9 +105,13 @@ def test_a_loss_of_ones_own_runs_between_the_passes(rdrop):
 @pytest.mark.parametrize(
     ("value", "slope", "reason"),
     [
-        (lambda x: x / (1 + torch.abs(x)), lambda x: 1 / (1 + torch.abs(x)), "slope for `elu`|not the one"),
+        (lambda x: x / (1 + torch.abs(x)), lambda x: 1 / (1 + torch.abs(x)), "not the one"),
         (lambda x: torch.where(x > 0, x, torch.exp(x) - 1), lambda x: x > 0, "slope for `elu`"),
-        (lambda x: torch.where(x > 0, x, torch.expm1(x)), lambda x: torch.exp(x - torch.relu(x)), "cannot compile"),
+        (
+            lambda x: torch.where(x > 0, x, torch.expm1(x)),
+            lambda x: torch.exp(x - torch.relu(x)),
+            "`expm1`, which the engine cannot compile",
+        ),
     ],
     ids=["value", "slope", "function"],
 )

@@ -30,6 +30,18 @@ class Gained(Transformer):
     def decode(self, *args):
         return F.dropout(super().decode(*args), 0.1, self.training) * (1 + self.gain)
 
+class Wraps(Transformer):
+    def __init__(self, *args):
+        super().__init__(*args)
+        self.encoder[0].feed_forward = nn.Sequential(self.encoder[0].feed_forward)
+
+class Forgets(Gained):
+    def __init__(self, *args):
+        super().__init__(*args)
+        self.noise = torch.randn(32)
+    def decode(self, *args):
+        return super().decode(*args) + self.noise
+
 class Skips(Transformer):
     def decode(self, *args):
         return super().decode(*args) * (random.random() < 2 if self.training else 1)
@@ -118,6 +130,8 @@ def test_a_run_goes_on_only_with_its_own_code(cli, train):
     assert "--model" in train("tuned", "--init", "run", status=1).err
     for edit, message in [
         (("2 * scores", "3 * scores"), "another ideas:sharp"),
+        (("0.1, self", "0.2, self"), "another ideas:Gained"),
+        (("zeros(c", "ones(c"), "another ideas:Gained"),
         (("1 + self", "2 + self"), "other code"),
     ]:
         Path("ideas.py").write_text(IDEAS.replace(*edit))
@@ -126,6 +140,7 @@ def test_a_run_goes_on_only_with_its_own_code(cli, train):
 
 def test_a_model_can_start_from_the_baseline(cli, train):
     train("plain")
+    train("wrapped", "--init", "plain", "--model", "ideas.py:Wraps")
     train("tuned", "--init", "plain", "--model", "ideas.py:Gained")
     assert Run("tuned").records("valid")[0]["perplexity"] == pytest.approx(
         Run("plain").records("valid")[-1]["perplexity"], rel=1e-3
@@ -136,6 +151,8 @@ def test_a_model_can_start_from_the_baseline(cli, train):
 
 def test_mistakes_are_named(train):
     assert "for each token" in train("mean", "--loss", "ideas.py:averaged", status=1).err and not Path("mean").exists()
+    assert "register_buffer" in train("noisy", "--model", "ideas.py:Forgets", status=1).err
+    assert "cannot be the model" in train("swapped", "--model", "ideas.py:sharp", status=1).err
     assert "later target tokens" in train("peeks", "--model", "ideas.py:Peeks").err
     assert "draws lots" in train("skips", "--model", "ideas.py:Skips").err
 

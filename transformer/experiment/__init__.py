@@ -32,7 +32,7 @@ from ..files.lines import Encoding
 from ..hardware import needing_memory, pick_device
 from ..model import Transformer
 from ..run import Run, check_claimable, claim
-from ..run.own import Code, build, loss_answers, name_of, resolve, short
+from ..run.own import Code, build, loss_answers, model_answers, name_of, resolve, short
 from ..run.probe import check_model, differ
 from ..run.progress import Progress
 from ..run.seen import remember
@@ -92,16 +92,16 @@ def train(
                 raise UserError(f"{out} was not started from another run; fine-tune into a new folder")
             if run:
                 run.check_data(facts)
-                _check_loss(run, loss, device)
+                _check_own(run, model, loss, device)
                 if _finished(run, progress, config):
                     return run
             known = under_way or parent
             corpus = encode(config, known.vocab() if known else None)
         config = _with_room_for(corpus, config)
+        notes = {"dataset": inputs.dataset} | _about_own(model, loss, config, corpus.vocab.sizes, device)
         torch.manual_seed(config.seed)
         network = build(config, corpus.vocab.sizes, model).to(device, torch.float32)
         check_model(network)
-        notes = {"dataset": inputs.dataset} | _own_names(model, loss, corpus.vocab.sizes[1], device)
         if parent:
             load_weights(network, parent.weights_path(), same_code=False)  # it may start an edited network off
 
@@ -160,14 +160,19 @@ def _with_room_for(corpus: Corpus, c: Config) -> Config:
     return c.replace(extra_length=max(c.extra_length, int(np.percentile(tgt - src, 99.9))), auto=c.auto)
 
 
-def _own_names(model: Any, loss: Loss | None, size: int, device: torch.device) -> dict[str, Any]:
-    names: dict[str, Any] = {key: name_of(code) for key, code in {"model": model, "loss": loss}.items() if code}
-    return names | ({"loss_probe": [size, loss_answers(loss, size, device)]} if loss else {})
+def _about_own(
+    model: Any, loss: Loss | None, c: Config, sizes: tuple[int, int], device: torch.device
+) -> dict[str, Any]:
+    about: dict[str, Any] = {"sizes": sizes} if model or loss else {}
+    about |= {"model": name_of(model), "model_probe": model_answers(model, c, sizes)} if model else {}
+    return about | ({"loss": name_of(loss), "loss_probe": loss_answers(loss, sizes[1], device)} if loss else {})
 
 
-def _check_loss(run: Run, loss: Loss | None, device: torch.device) -> None:
-    if loss and differ(loss_answers(loss, (stored := run.data["loss_probe"])[0], device), stored[1], 1e-4):
-        raise UserError(f"{run.folder} was trained with another {name_of(loss)}; train the edited loss in a new folder")
+def _check_own(run: Run, model: Any, loss: Loss | None, device: torch.device) -> None:
+    now = _about_own(model, loss, run.config, tuple(run.data.get("sizes", ())), device)
+    for key in "model", "loss":
+        if (found := now.get(f"{key}_probe")) and (stored := run.data[f"{key}_probe"]) and differ(found, stored, 1e-3):
+            raise UserError(f"{run.folder} was trained with another {now[key]}; train this {key} in a new folder")
 
 
 def parent_of(init: str | Path, config: Config, model: Code = None) -> Run:

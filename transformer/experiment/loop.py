@@ -6,7 +6,6 @@
 __all__ = ['Diverged', 'Trainer']
 
 # %% ../../nbs/experiment/09_loop.ipynb #c52b8a26
-import copy
 import math
 import signal
 import sys
@@ -29,6 +28,7 @@ from .optim import make_optimizers, optimizer_state, restore_optimizers
 from .ranks import Ranks, SharedUpdate
 from ..files import UserError, stored
 from ..hardware import training_dtype
+from ..hardware.functional import copy_of
 from ..model import Transformer
 from ..native.training import NativeGradients
 from ..run import Record, Run
@@ -105,7 +105,7 @@ class Trainer:
         step = next((r["step"] for r in scored if [r["bleu"], -r["perplexity"]] == p.best), None)
         twin = self.run.path("last") if step == p.step else self.run.checkpoints().get(step or 0)
         if twin and not self.ema and is_sound(twin):
-            load_weights(model := copy.deepcopy(self.model), twin)
+            load_weights(model := copy_of(self.model), twin)
             save_weights(path, model, {"step": step})
             self.run.log(f"{path} was missing or damaged, and is restored from {twin.name}.")
         else:

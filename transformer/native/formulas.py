@@ -7,6 +7,7 @@ __all__ = ['kernel_of', 'address_of']
 
 # %% ../../nbs/native/10_formulas.ipynb #1b3f5595
 import operator
+import re
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -92,6 +93,8 @@ def address_of(formula: Formula) -> int:
     try:
         (compiled := kernel_of(formula)).compile(SIGNATURE)
     except (NumbaError, TypeError) as error:
-        raise NotImplementedError("a formula in the table uses a function that the engine cannot compile") from error
+        named = re.search(r"(?:attribute|global name) '(\w+)'|built-in (?:method|function) (\w+)", str(error))
+        what = f"`{named[1] or named[2]}`" if named else "something"
+        raise NotImplementedError(f"a formula in the table uses {what}, which the engine cannot compile") from error
     result = compiled.overloads[SIGNATURE.args]
     return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)

@@ -6,7 +6,6 @@
 __all__ = ['pack', 'Recorder', 'Program']
 
 # %% ../../nbs/native/04_recorder.ipynb #87180684
-import copy
 from collections import Counter
 from functools import partial
 from typing import Any
@@ -16,6 +15,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..data import BOS, PAD
+from ..hardware.functional import copy_of
 from ..model import Transformer
 from . import assemble
 from .instructions import FORMATS, NOTHING, PANEL, SOURCE, TARGET, Instruction, allocate, padded
@@ -49,9 +49,14 @@ class Recorder:
     def __init__(self, model: Transformer, training: bool) -> None:
         self.tensors = {*model.parameters(), *model.buffers()}
         require(all(p.is_cpu and p.dtype == torch.float32 for p in model.parameters()), "the weights are not fp32")
-        require(not any(m._forward_hooks or m._forward_pre_hooks for m in model.modules()), "the model has hooks")
+        hooks = [
+            m._forward_hooks or m._forward_pre_hooks or m._backward_hooks or m._backward_pre_hooks
+            for m in model.modules()
+        ]
+        hooks += [p._backward_hooks or p._post_accumulate_grad_hooks for p in model.parameters()]
+        require(not any(hooks), "the model has hooks")
         self._copy, self._ids = (
-            copy.deepcopy(model, {id(t): t for t in self.tensors}).train(training),
+            copy_of(model, self.tensors).train(training),
             dict[Tensor, Value](),
         )
         for module in self._copy.modules():
@@ -74,7 +79,8 @@ class Recorder:
             raise
         except Exception as error:  # if the model itself is at fault, torch will say so
             raise NotImplementedError(f"the model does something that the engine has no op for ({error})") from error
-        ends_well = isinstance(scores, Value) and (scores.side, scores.number) == (TARGET, len(tape.code) - 1)
+        require(isinstance(scores, Value), "the model does not start from our `Embedding`")
+        ends_well = (scores.side, scores.number) == (TARGET, len(tape.code) - 1)
         require(ends_well and tape.code[-1].kernel == "linear", "the scores do not come straight from a linear layer")
         return scores
 

@@ -199,8 +199,8 @@ _operator(partial(_arithmetic, "fadd"), operator.add, operator.iadd)
 _operator(partial(_arithmetic, "fsub"), operator.sub)
 _operator(partial(_arithmetic, "fmul"), operator.mul)
 _operator(partial(_arithmetic, "fdiv"), operator.truediv)
-_operator(partial(_compare, ">"), operator.gt)
-_operator(partial(_compare, "<"), operator.lt)
+for _sign, _function in {">": operator.gt, "<": operator.lt, ">=": operator.ge, "<=": operator.le}.items():
+    _operator(partial(_compare, _sign), _function)
 maximum, largest, total = _lane_by_lane(_larger), _across_lanes(_larger), _across_lanes(lambda b, x, y: b.fadd(x, y))
 
 

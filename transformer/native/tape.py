@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import partial, partialmethod
 from typing import Any, Self
 
+import torch
 from torch import Tensor
 
 from .instructions import Formula, Instruction
@@ -64,7 +65,7 @@ class Value:
         learns = any(x.learns if isinstance(x, Value) else getattr(x, "requires_grad", False) for x in inputs)
         fields = {name: x.number if isinstance(x, Value) else x for name, x in fields.items() if x is not None}
         code.append(Instruction(kernel, self.side, len(code), width, self.number, self.width, **fields))
-        return Value(self.tape, self.side, len(code) - 1, width, learns)
+        return Value(self.tape, self.side, len(code) - 1, width, learns and torch.is_grad_enabled())
 
     def with_rule(self, rule: Rule) -> Self:
         self.tape.rules.append((self, rule))

@@ -7,8 +7,8 @@ __all__ = ['Tensors', 'weights_of', 'save_weights', 'read_facts', 'read_tensors'
            'Uninitialised', 'mean_weights', 'MovingAverage']
 
 # %% ../../nbs/run/01_weights.ipynb #1de913d0
-import copy
 import json
+import re
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -22,6 +22,7 @@ from torch import Tensor, from_numpy, nn
 from torch.overrides import TorchFunctionMode
 
 from ..files import UserError, atomic, stored
+from ..hardware.functional import copy_of
 from ..model import Transformer
 from .probe import answers_of, differ
 
@@ -89,13 +90,23 @@ def is_sound(path: Path) -> bool:
     return False
 
 
+def _wrapped(name: str, others: set[str]) -> str:
+    "What `name` is called now that its layer lies inside another, if that is certain."
+    pattern = r"(\w+\.)*" + re.escape(name).replace(r"\.", r"\.(\w+\.)*")
+    fitting = [other for other in others if re.fullmatch(pattern, other)]
+    return fitting[0] if len(fitting) == 1 else name
+
+
 def load_weights(model: Transformer, path: Path, same_code: bool = True) -> None:
     "Without `same_code` the model may be an edit of the stored one, and any weights that it adds stay as they are."
     (found, answers), wanted = _read(path), _stored_tensors(model)
-    wanted = wanted if same_code else {name: tensor for name, tensor in wanted.items() if name in found}
+    if not same_code:
+        added = wanted.keys() - found.keys()
+        found = {name if name in wanted else _wrapped(name, added): tensor for name, tensor in found.items()}
+        wanted = {name: tensor for name, tensor in wanted.items() if name in found}
     for name in sorted(found.keys() | wanted.keys()):
         if name not in found or name not in wanted or found[name].shape != wanted[name].shape:
-            raise UserError(f"{path} holds another network than the settings describe: {name} does not fit")
+            raise UserError(f"{path} holds another network than this one: {name} does not fit")
     for name, tensor in wanted.items():
         # Training repeats bit for bit only in memory that torch has aligned; translation can do without the copy.
         tensor.data = tensor.data.copy_(found[name]) if tensor.requires_grad else found[name].to(tensor)
@@ -134,7 +145,7 @@ def mean_weights(paths: Sequence[Path]) -> Tensors:
 # %% ../../nbs/run/01_weights.ipynb #436ed575
 class MovingAverage:
     def __init__(self, model: nn.Module, decay: float) -> None:
-        self.model: Any = copy.deepcopy(model).eval().requires_grad_(False)
+        self.model: Any = copy_of(model).eval().requires_grad_(False)
         self.decay, self.weights = decay, weights_of(self.model)
 
     def update(self, model: nn.Module, step: int) -> None:

@@ -6,7 +6,6 @@
 __all__ = ['Precision', 'Backend']
 
 # %% ../../nbs/translate/02_backend.ipynb #4a27207e
-import copy
 from functools import cached_property, partial
 from typing import Any, Literal, get_args
 
@@ -17,13 +16,14 @@ from ..cuda.decoding import StaticStep
 from ..data import cut
 from ..files import UserError, notice
 from ..hardware import out_of_memory
+from ..hardware.functional import copy_of
 from ..hardware.threads import usable_threads
 from ..model import Transformer
 from ..native import is_compiled
 from ..native.decoding import NativeStep
 from ..native.recorder import Program
 from ..run.own import Whole
-from ..run.probe import check_step
+from ..run.probe import check_step, has_a_sound_cache
 
 # %% ../../nbs/translate/02_backend.ipynb #91e6975b
 Precision = Literal["auto", "fp32", "bf16", "int8"]
@@ -44,13 +44,13 @@ class Backend:
         if precision not in get_args(Precision):
             raise UserError(f"unknown precision {precision!r}; choose from {', '.join(get_args(Precision))}")
         frozen = not model.training and not any(p.requires_grad for p in model.parameters())
-        self.model = model if frozen else copy.deepcopy(model).eval().requires_grad_(False)
+        self.model = model if frozen else copy_of(model).eval().requires_grad_(False)
         self.precision, self.device = "fp32" if precision == "auto" else precision, model.device.type
         self.size = sum(p.numel() for p in model.parameters())
         if precision == "int8" and not self.program:
             raise UserError("int8 needs the CPU engine; use --device cpu, or bf16")
         if precision == "bf16" and not self.program:
-            self.model = (copy.deepcopy(model) if frozen else self.model).bfloat16()  # the caller's stays fp32
+            self.model = (copy_of(model) if frozen else self.model).bfloat16()  # the caller's stays fp32
         self._weights = list(self.model.parameters())
         self._recorded = self._state()
 
@@ -77,23 +77,24 @@ class Backend:
     def torch_step(self) -> Start:
         if isinstance(self.model, Whole):
             return PlainStep
-        if self.device == "cuda":
-            if not (reason := self._fault_of(StaticStep)):
-                return StaticStep
-            notice(f"Translating without CUDA graphs, which is slower, since {reason}.")
-        if not self._fault_of(PlainStep):
-            return PlainStep
-        notice("Translating without a cache, which is slower, since a token at a time gives this model other scores.")
-        return _uncached
-
-    def _fault_of(self, start: Start) -> str:
         try:
-            check_step(self.model, start, self.precision, replayed=start is StaticStep)
+            sound = has_a_sound_cache(self.model, self.precision)
         except RuntimeError as error:
             if out_of_memory(error):
                 raise
-            return str(error).partition("\n")[0]
-        return ""
+            sound = False
+        if not sound:
+            notice(
+                "Translating without a cache, which is slower, since a token at a time gives this model other scores."
+            )
+            return _uncached
+        try:
+            if self.device == "cuda":
+                check_step(self.model, StaticStep, self.precision, graph=True)
+                return StaticStep
+        except NotImplementedError as reason:
+            notice(f"Translating without CUDA graphs, which is slower, since {reason}.")
+        return PlainStep
 
     def plan(self, lengths: np.ndarray, beam: int, batch_size: int | None) -> tuple[Start, list[np.ndarray], int]:
         "For sources of these `lengths`: the step, the rows of each batch (longest first), and the number of threads."
