@@ -83,7 +83,7 @@ export: setup  ## Regenerate transformer/, README.md and docs/reference.md from 
 
 # The extras, and the tools for notebooks and tests.
 .venv/.tools: .venv/.nbdev .venv/.package
-	$(INSTALL) --editable '.[dev,xlsx,parquet,ctranslate2,tensorboard,hub,widgets]'
+	$(INSTALL) --editable '.[dev,xlsx,parquet,ctranslate2,tensorboard,widgets]'
 	$(INSTALL) opencc || echo 'OpenCC could not be built: it needs g++ and cmake. Only the setting script and its tests use it.' >&2
 	touch $@
 

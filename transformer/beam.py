@@ -39,9 +39,9 @@ class Grammar(NamedTuple):
     after: np.ndarray  # and the rule that follows
 
 
-def grammar_of(vocab_size: int, blank: Sequence[int] = ()) -> Grammar:
+def grammar_of(vocab_size: int, blank: Sequence[int] = (), barred: Sequence[int] = (PAD, BOS, UNK)) -> Grammar:
     table, after = np.zeros((5, vocab_size), np.float32), np.full((5, vocab_size), FREE)
-    table[:, [PAD, BOS, UNK]] = table[[FIRST, AFTER_BLANK], EOS] = table[[LAST, DEAD]] = -math.inf
+    table[:, list(barred)] = table[[FIRST, AFTER_BLANK], EOS] = table[[LAST, DEAD]] = -math.inf
     table[AFTER_BLANK, list(blank)], after[:, list(blank)] = -math.inf, AFTER_BLANK
     table[LAST, EOS] = 0
     return Grammar(table, after)
@@ -113,10 +113,13 @@ def search(
     n_best: int = 1,
     grammar: Grammar | None = None,
     start: Start = PlainStep,
+    longest: int | None = None,
 ) -> list[list[Hypothesis]]:
-    "For each row of `src`, the `n_best` translations found, best first."
+    "For each row of `src`, the `n_best` translations found, best first. None has over `longest` tokens."
     ids, size = src.cpu().numpy(), model.sizes[1]
-    limit = np.minimum((ids != PAD).sum(1, keepdims=True) - 1 + c.extra_length, model.config.max_positions - 1)
+    limit = np.minimum(
+        (ids != PAD).sum(1, keepdims=True) - 1 + c.extra_length, longest or model.config.max_positions - 1
+    )
     table, rule_after = grammar or grammar_of(size)
     step = start(model, Task(ids, c.beam, int(limit.max()) + 1, table))
 
@@ -143,7 +146,7 @@ def search(
                 del found[n_best:]
                 to_beat[row] = found[-1].score
 
-        hopeful = ~ends & (totals / most_penalty > to_beat)
+        hopeful = ~ends & (totals / (length_penalty(length + 1, c.alpha) if c.early_stop else most_penalty) > to_beat)
         rules = rule_after[rules.take(parents), tokens]
         rules = rules if length < first_limit else np.where(length < limit, rules, LAST)
         if np.count_nonzero(hopeful) < hopeful.size:

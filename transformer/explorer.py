@@ -15,17 +15,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .beam import DEAD, Answer, Hypothesis, PlainStep, Task, search
-from .config import SearchConfig
 from .data import EOS, Sentences
 from .files import UserError, optional
 from .model import Transformer
 from .plots import Figure, attention_grid, plotted_ids, verbatim
+from .run import Run
 from .translate import Translator
 from .translate.following import follow
+from .translate.leads import led
 
 # %% ../nbs/tools/07_explorer.ipynb #e4a5a93b
 class Explored(NamedTuple):
     source: list[int]
+    unknown: list[str]
     best: list[Hypothesis]
     paths: set[tuple[int, ...]]  # every beginning that was in the beam, and the best translations with their `EOS`
 
@@ -33,19 +35,19 @@ class Explored(NamedTuple):
 def watch_search(translator: Translator, sentence: str, beam: int) -> Explored:
     source, paths = plotted_ids(translator, sentence), set[tuple[int, ...]]()
 
-    class Noting(PlainStep):
+    class Noting:
         def __init__(self, model: Transformer, task: Task) -> None:
-            super().__init__(model, task)
-            self.rows: list[tuple[int, ...]] = [()] * task.beam
+            self.step = led(PlainStep, translator.vocab.leads)(model, task)
+            self.scores, self.rows = self.step.scores, [tuple[int, ...]()] * task.beam
 
         def __call__(self, parents: np.ndarray, tokens: np.ndarray, rules: np.ndarray) -> Answer:
             self.rows = [(*self.rows[row], token) for row, token in zip(parents[0], tokens[0].tolist(), strict=True)]
             paths.update(row[1:] for row, rule in zip(self.rows, rules[0], strict=True) if rule != DEAD)
-            return super().__call__(parents, tokens, rules)
+            return self.step(parents, tokens, rules)
 
-    c = SearchConfig(beam=beam, alpha=translator.config.alpha, extra_length=translator.config.extra_length)
-    (best,) = search(translator.model, Sentences.of([source]).pad(np.arange(1)), c, beam, translator.grammar, Noting)
-    return Explored(source, best, paths | {(*h.ids, EOS) for h in best})
+    src, c = Sentences.of([source]).pad(np.arange(1)), translator.settings(beam)
+    (best,) = search(translator.model, src, c, beam, translator.grammar, Noting, translator.longest)
+    return Explored(source, translator.unknown_in(sentence, source), best, paths | {(*h.ids, EOS) for h in best})
 
 
 def search_tree(translator: Translator, explored: Explored) -> Figure:
@@ -84,17 +86,20 @@ def confidences(translator: Translator, explored: Explored) -> str:
             _TOKEN.format(text=html.escape(symbols[i]), p=p, doubt=0.6 * (1 - p))
             for i, p in zip([*h.ids, EOS], np.exp(log_p), strict=True)
         )
-        text = html.escape(translator.vocab.tgt.decode(h.ids))
+        text = html.escape(translator.text_of(h, explored.unknown))
         rows.append(f"<tr><td>{h.score:.2f}&emsp;</td><td><b>{text}</b><br>{tokens}</td></tr>")
     return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(rows)}</table>'
 
 # %% ../nbs/tools/07_explorer.ipynb #2a2f07e9
-def explore(runs: Sequence[str | PathLike[str]], sentence: str = "") -> Any:
+def explore(
+    runs: Sequence[str | PathLike[str]], sentence: str = "", src: str | None = None, tgt: str | None = None
+) -> Any:
     "A widget for trying sentences on any of `runs`. It keeps its parts in `controls` and `views`."
     w = optional("ipywidgets", "the explorer")
-    load = lru_cache(1)(Translator.load)
+    named = {run.name if isinstance(run, Run) else fspath(run): run for run in runs}
+    load = lru_cache(1)(lambda name: Translator.load(named[name], src=src, tgt=tgt))
     controls = {
-        "run": w.Dropdown(options=[fspath(run) for run in runs], description="Run"),
+        "run": w.Dropdown(options=list(named), description="Run"),
         "sentence": w.Text(sentence, description="Sentence", continuous_update=False, layout={"width": "95%"}),
         "beam": w.BoundedIntText(4, min=1, max=10, description="Beam"),
         "kind": w.Dropdown(options=["cross", "encoder", "decoder"], description="Attention"),

@@ -21,7 +21,7 @@ from .data import PAD
 from .hardware import working_dtype
 from .hardware.functional import Dropout, dropout, fuses_attention, softmax
 from .modern import ACTIVATIONS, GatedFeedForward, UnitLinear, norm_of
-from .modern.positions import Unchanged, distances_of, rotary_of
+from .modern.positions import Unchanged, distances_of, other_sinusoids, rotary_of
 
 # %% ../nbs/01_model.ipynb #099852a9
 def as_mask(forbidden: Tensor) -> Tensor:
@@ -179,20 +179,22 @@ def sinusoids(length: int, d_model: int) -> Tensor:
 class Embedding(nn.Module):
     positions: Tensor | None
 
-    def __init__(self, c: ModelConfig, vocab_size: int) -> None:
+    def __init__(self, c: ModelConfig, vocab_size: int, start: int | None = None) -> None:
         super().__init__()
         self.scale, self.dropout = c.d_model**0.5 if c.scale_embeddings else 1.0, Dropout(c.dropout)
         self.weight = nn.Parameter(torch.empty(vocab_size, c.d_model).normal_(std=1 / self.scale))
-        self.unit = c.unit_embeddings  # later work
+        self.unit, self.start = c.unit_embeddings, start  # later work
         if c.embedding_init == "xavier":
             nn.init.xavier_uniform_(self.weight)
         if c.positions == "learned":
             self.positions = nn.Parameter(torch.empty(c.max_positions, c.d_model).normal_(std=0.5**0.5))  # as sinusoids
         else:
-            table = sinusoids(c.max_positions, c.d_model) if c.positions == "sinusoidal" else None
+            table = sinusoids(c.max_positions, c.d_model) if c.positions == "sinusoidal" else other_sinusoids(c)
             self.register_buffer("positions", table, persistent=False)
 
     def forward(self, ids: Tensor, places: Tensor | None = None) -> Tensor:
+        if self.start is not None and places is not None:  # later work: another token stands for `BOS`
+            ids = ids.masked_fill(places == 0, self.start)
         x = F.embedding(ids, self.weight)
         x = (F.normalize(x, dim=-1) if self.unit else x) * self.scale
         if self.positions is not None:
@@ -229,7 +231,8 @@ class Transformer(nn.Module):
     def __init__(self, c: ModelConfig, src_vocab_size: int, tgt_vocab_size: int) -> None:
         super().__init__()
         self.config, self.sizes = c, (src_vocab_size, tgt_vocab_size)
-        self.src_embedding, self.tgt_embedding = Embedding(c, src_vocab_size), Embedding(c, tgt_vocab_size)
+        self.src_embedding = Embedding(c, src_vocab_size)
+        self.tgt_embedding = Embedding(c, tgt_vocab_size, c.decoder_start)
         self.encoder = nn.ModuleList(EncoderLayer(c) for _ in range(c.encoder_layers))
         self.decoder = nn.ModuleList(DecoderLayer(c) for _ in range(c.decoder_layers))
         self.encoder_norm = norm_of(c) if c.norm == "pre" else nn.Identity()
@@ -239,7 +242,7 @@ class Transformer(nn.Module):
         )
         # Later work:
         self.encoder_distances, self.decoder_distances = distances_of(c, causal=False), distances_of(c, causal=True)
-        self.output_scale = 1.0 if c.scale_embeddings or not c.tied else c.d_model**-0.5
+        self.output_scale = c.output_scale
         for module in self.modules():
             if isinstance(module, nn.Linear):
                 nn.init.xavier_uniform_(module.weight)
@@ -251,7 +254,9 @@ class Transformer(nn.Module):
         if c.tied:
             if src_vocab_size != tgt_vocab_size:
                 raise ValueError("tied embeddings need one vocabulary for both languages")
-            self.output.weight = self.tgt_embedding.weight = self.src_embedding.weight
+            self.tgt_embedding.weight = self.src_embedding.weight
+            if not c.own_output:
+                self.output.weight = self.src_embedding.weight
 
     @property
     def device(self) -> torch.device:

@@ -21,7 +21,7 @@ from matplotlib.lines import Line2D
 from noto_cjk_sans_otc import FONT_PATH
 from torch import Tensor
 
-from .data import Pairs
+from .data import BOS, RESERVED, Pairs
 from .datasets.script import converter
 from .evaluation.metrics import bleu
 from .files import UserError, atomic
@@ -145,10 +145,15 @@ def attention_grid(
     "`cross`, `encoder` or `decoder` attention, for the `layers` and `heads` given (counted from 1) or for all."
     vocab, source = translator.vocab, plotted_ids(translator, sentence)
     ((best,),) = translator.search([source], beam=beam)
-    batch = Pairs.of([(source, best.ids)]).batch(np.array([0])).to(translator.model.device)
+    batch = (
+        Pairs.of([([*vocab.leads[0], *source], [*vocab.leads[1], *best.ids])])
+        .batch(np.array([0]))
+        .to(translator.model.device)
+    )
     weights = attention_maps(translator.model, batch.src, batch.tgt_in)[kind][0].float().cpu().numpy()
     src = [vocab.src.symbols[i].strip() for i in batch.src[0].tolist()]
     read, written = ([vocab.tgt.symbols[i].strip() for i in ids[0].tolist()] for ids in (batch.tgt_in, batch.tgt))
+    read[0] = RESERVED[BOS]
     queries, keys = {"cross": (written, src), "encoder": (src, src), "decoder": (written, read)}[kind]
 
     layers, heads = layers or range(1, len(weights) + 1), heads or range(1, weights.shape[1] + 1)

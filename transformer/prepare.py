@@ -15,7 +15,7 @@ from .experiment.inputs import Inputs
 from .experiment.sizing import sized
 from .files import UserError, new_folder
 from .files.lines import Encoding
-from .run import Run
+from .pretrained import open_parent
 from .sources import ColumnChoice, Source
 
 # %% ../nbs/tools/03_prepare.ipynb #7eef6177
@@ -32,12 +32,12 @@ def prepare(
     init: str | Path | None = None,
 ) -> Corpus:
     "Clean and encode a corpus into the new folder `out`; for fine-tuning the run `init`, with that run's vocabulary."
-    vocab = Run(init).vocab() if init else None
     out, inputs = Path(out), Inputs(data, train, valid, test, encoding, columns)
     if inputs.prepared:
         raise UserError(f"{data} is prepared already")
     with new_folder(out) as folder:
         config = inputs.settle(config)
+        vocab = open_parent(init, config.src, config.tgt).vocab() if init else None
         cleaned = inputs.clean(config, folder.parent / "spool")
         write_corpus(cleaned, sized(config, cleaned.tokens, cores=2), folder, vocab)
     return Corpus.open(out.resolve())

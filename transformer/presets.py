@@ -58,6 +58,8 @@ def preset(name: str = "quick", /, **changes: Any) -> Config:
 # %% ../nbs/tools/01_presets.ipynb #ad142788
 def fine_tuning(config: Config) -> Config:
     "`config` with a tenth of its peak rates and a short warm-up, in one direction, keeping the best model."
+    if config.vocab == "sentencepiece":  # a pretrained model comes with settings for this
+        return config
     rates = {"lr": config.peak_rate / 10, "muon_lr": config.muon_lr / 10, "warmup": min(config.warmup, 100)}
     auto = tuple(dict.fromkeys([*config.auto, "extra_length"]))  # the new text may be spelt in bytes
     return config.replace(**rates, average=0, both_directions=0, device="auto", auto=auto)

@@ -27,6 +27,7 @@ from .files.tables import Table
 from .hardware import pick_device
 from .plans import OWN, Variants, configs_of
 from .plots import curves
+from .pretrained import open_parent
 from .run import Run
 from .run.own import resolve
 from .run.progress import Progress
@@ -144,7 +145,9 @@ def sweep(
     if (out / "run.json").exists():
         raise UserError(f"{out} is a run; give the sweep a folder of its own")
     begun = next((Run(path.parent) for path in sorted(out.glob("*/seed-*/run.json"))), None)
-    config = as_it_began(inherit(config, Run(data["init"])) if data.get("init") else config, begun)
+    config = as_it_began(
+        inherit(config, open_parent(data["init"], config.src, config.tgt)) if data.get("init") else config, begun
+    )
     config = inputs.settle(config, resuming=bool(begun))
     configs = configs_of(config, variants)
     own = {

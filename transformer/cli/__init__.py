@@ -129,7 +129,7 @@ def _add_loading(p: ArgumentParser) -> None:
     p.add_argument("--device", default="auto", metavar="D", help="auto, cpu, cuda, cuda:1, mps, ...")
 
 # %% ../../nbs/cli/00_cli.ipynb #21663508
-_RUNS = "a run or an exported model; several make an ensemble"
+_RUNS = "a run, an exported or pretrained model, or hf:owner/name; several make an ensemble"
 
 
 def make_parser() -> ArgumentParser:
@@ -148,7 +148,9 @@ def make_parser() -> ArgumentParser:
     _add_settings(p)
     _add_corpus(p, "--train")
     p.add_argument("--out", required=True, metavar="RUN", help="the run folder")
-    p.add_argument("--init", metavar="RUN", help="fine-tune: start from this run's weights, vocabulary and settings")
+    p.add_argument(
+        "--init", metavar="RUN", help="fine-tune: start from this run or pretrained model, such as hf:owner/name"
+    )
     _add_options(p.add_mutually_exclusive_group(), minutes=float, steps=int, epochs=int)
     _add_options(p, save_every=int, seed=int, device=str)
     _add_own(p)
@@ -184,6 +186,7 @@ def make_parser() -> ArgumentParser:
     alone = p.add_mutually_exclusive_group()
     alone.add_argument("--prefix", metavar="TEXT", help="how every translation must begin")
     alone.add_argument("--prefixes", action=_Once, metavar="FILE", help="how each must begin, line by line")
+    _add_options(p, src=str, tgt=str)
     p.add_argument("--no-split", action="store_true", help="do not split lines into sentences")
     _add_search(p)
     _add_encoding(p)
@@ -206,6 +209,7 @@ def make_parser() -> ArgumentParser:
     )
     p.add_argument("runs", nargs="+", metavar="RUN", help=_RUNS)
     _add_corpus(p, "--test")
+    _add_options(p, src=str, tgt=str)
     _add_loading(p)
     p.add_argument("--output", metavar="FILE", help="default: standard output")
     p.add_argument("--json", action="store_true", help="one JSON object a pair, with each token's log-probability")
@@ -227,7 +231,8 @@ def make_parser() -> ArgumentParser:
     p.add_argument("--json", action="store_true", help="print one JSON object")
 
     p = command(examining.info, "show the size, cost and settings of a run or a preset")
-    p.add_argument("run", nargs="?", metavar="RUN", help="a run or an exported model")
+    p.add_argument("run", nargs="?", metavar="RUN", help="a run, or an exported or pretrained model")
+    _add_options(p, src=str, tgt=str)
     _add_settings(p)
     p.add_argument("--json", action="store_true", help="print one JSON object")
 
@@ -236,9 +241,11 @@ def make_parser() -> ArgumentParser:
     p.add_argument("--last", type=int, metavar="N", help="how many (default: the run's `average`, or else its `keep`)")
     _add_model(p)
 
-    p = command(training.export, "write a run as a small model to share, or for CTranslate2")
-    p.add_argument("run", metavar="RUN", help="a run folder")
-    p.add_argument("--format", required=True, choices=["model", "ctranslate2"], help="model: with a card of its scores")
+    p = command(training.export, "write a run as a small model to share, for transformers or for CTranslate2")
+    p.add_argument("run", metavar="RUN", help="a run, or a pretrained model")
+    formats = ["model", "huggingface", "ctranslate2"]
+    p.add_argument("--format", required=True, choices=formats, help="the first two have a card with their scores")
+    _add_options(p, src=str, tgt=str)
     _add_corpus(p, "--test")
     p.add_argument("--out", required=True, metavar="DIR", help="a new folder")
     p.add_argument("--precision", default="fp32", choices=["fp32", "int8"], help="of the matrices (default: fp32)")
@@ -248,6 +255,7 @@ def make_parser() -> ArgumentParser:
     p = command(examining.plot, "draw curves, attention and positions; with a test set, BLEU by length too")
     p.add_argument("runs", nargs="+", metavar="RUN", help="several runs are overlaid")
     p.add_argument("--out", metavar="DIR", help="default: plots/ in the first run")
+    _add_options(p, src=str, tgt=str)
     p.add_argument("--sentence", help="the sentence whose attention is drawn (default: one from validation)")
     _add_corpus(p, "--test")
     _add_model(p)

@@ -11,9 +11,11 @@ __lazy_modules__ = [
     "transformer.evaluation",
     "transformer.evaluation.metrics",
     "transformer.plots",
+    "transformer.pretrained",
+    "transformer.pretrained.imported",
     "transformer.run",
+    "transformer.run.hub",
     "transformer.run.progress",
-    "transformer.run.weights",
     "transformer.translate",
 ]
 
@@ -46,9 +48,11 @@ from ..evaluation.metrics import score
 from ..files import UserError
 from ..files.lines import File
 from ..plots import bleu_by_length, save_plots
+from ..pretrained import open_run
+from ..pretrained.imported import Imported
 from ..run import Run
+from ..run.hub import is_on_hub
 from ..run.progress import Progress
-from ..run.weights import read_facts
 from ..translate import Translator
 
 # %% ../../nbs/cli/04_examining.ipynb #d5ac9c8a
@@ -74,7 +78,7 @@ def evaluate(args: Namespace) -> None:
             counts = f"{args.hyp} has {len(translations)} lines but {where} has {len(references[0])}"
             raise UserError(f"{counts}; the two must match line by line")
         scores = score(translations, references, args.tgt)
-    elif args.runs and given and not any([args.hyp, args.ref, args.src, args.tgt]):
+    elif args.runs and given and not any([args.hyp, args.ref]):
         how, translator = {"sampling": sampling_of(args), "mbr": args.mbr}, translator_of(args, args.runs)
         pairs = list(given_pairs(args, translator.config))
         with output_to(args.output, args.runs, *given_files(args)) if args.output else nullcontext() as output:
@@ -93,7 +97,7 @@ def _systems(names: list[str]) -> list[tuple[str, list[str]]]:
     found: list[tuple[str, list[str]]] = []
     for name in names:
         seeds, variants = (sorted(Path(name).glob(f"{inner}seed-*/last.safetensors")) for inner in ("", "*/"))
-        if name.startswith("hf:") or Path(name, "run.json").exists():
+        if name.startswith("hf:") or any(Path(name, each).exists() for each in ("run.json", "config.json")):
             found.append((name, [name]))
         elif seeds or File.at(name).path.is_file():
             found.append((name, [str(path.parent) for path in seeds]))
@@ -106,7 +110,7 @@ def _systems(names: list[str]) -> list[tuple[str, list[str]]]:
 
 def _training_of(runs: list["Run"]) -> dict[str, Any]:
     "For a shared model, only its steps are known."
-    done = [Progress(read_facts(run.weights_path())["step"]) if run.exported else Progress.of(run) for run in runs]
+    done = [Progress(run.facts()["step"]) if run.exported else Progress.of(run) for run in runs]
     amounts = {"steps": fmean(each.step for each in done), "tokens": fmean(each.tokens for each in done)}
     return amounts | {"config": runs[0].config.model_dump() | {"data": runs[0].data}}
 
@@ -115,7 +119,7 @@ def compare(args: Namespace) -> None:
     if bool(args.ref) == bool(args.test or args.data):
         raise UserError("give the references once: --test or --data, or for files of translations alone, --ref")
     named = _systems(args.systems)
-    translators = {run: translator_of(args, [run], "model" in Run(run).data) for _, runs in named for run in runs}
+    translators = {run: translator_of(args, [run], "model" in open_run(run).data) for _, runs in named for run in runs}
     configs = [each.config for each in translators.values()] or [Config(src=args.src, tgt=args.tgt)]
     scripts = {{"t2s": "simplified", "s2t": "traditional"}.get(c.script or "", c.script or "mixed") for c in configs}
     kinds = {(language(c.src), language(c.tgt)) for c in configs}
@@ -136,7 +140,8 @@ def compare(args: Namespace) -> None:
         if runs:
             notice_seen(translators[runs[0]], sources)
             systems[label] = [translators[run].translate(sources, args.beam, args.batch_size, False) for run in runs]
-            training[label] = _training_of([translators[run].runs[0] for run in runs])
+            if not isinstance((opened := [translators[run].runs[0] for run in runs])[0], Imported):
+                training[label] = _training_of(opened)
         else:
             lines = targets_of(args, name, configs[0], len(references[0]))
             systems[label] = [list(map(converter(configs[0].script, configs[0].tgt), lines))]
@@ -148,7 +153,7 @@ def info(args: Namespace) -> None:
     if bool(args.run) == bool(args.preset or args.config or args.set):
         raise UserError("give either RUN or --preset")
     config = None if args.run else config_of(args)
-    facts = facts_about(config or Run(args.run))
+    facts = facts_about(config or open_run(args.run, args.src, args.tgt))
     if args.json:
         print(json.dumps(facts))
         return
@@ -158,9 +163,10 @@ def info(args: Namespace) -> None:
 
 
 def plot(args: Namespace) -> None:
-    runs, extra = [Run(folder, args.model) for folder in args.runs], {}
+    runs, extra = [open_run(folder, args.src, args.tgt, args.model) for folder in args.runs], {}
     if args.test or args.data:
         pairs = list(given_pairs(args, runs[0].config))
-        systems = {str(run.folder): Translator.load(run).translate([s for s, _ in pairs], split=False) for run in runs}
+        systems = {run.name: Translator.load(run).translate([s for s, _ in pairs], split=False) for run in runs}
         extra["bleu-by-length"] = bleu_by_length(pairs, systems, runs[0].config.tgt)
-    print(*save_plots(runs, Path(args.out or runs[0].folder / "plots"), args.sentence, extra), sep="\n")
+    home = Path() if isinstance(runs[0], Imported) or is_on_hub(args.runs[0]) else runs[0].folder
+    print(*save_plots(runs, Path(args.out or home / "plots"), args.sentence, extra), sep="\n")

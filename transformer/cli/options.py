@@ -7,7 +7,13 @@ __all__ = ['assignments_in', 'value_of', 'config_of', 'inputs_of', 'given_pairs'
            'output_to', 'translator_of', 'sampling_of']
 
 # %% ../../nbs/cli/01_options.ipynb #a3c73c9f
-__lazy_modules__ = ["transformer.evaluation.held_out", "transformer.run", "transformer.translate"]
+__lazy_modules__ = [
+    "transformer.evaluation.held_out",
+    "transformer.corpus.sentencepieces",
+    "transformer.pretrained",
+    "transformer.run",
+    "transformer.translate",
+]
 
 import sys
 from argparse import Namespace
@@ -17,10 +23,13 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from ..config import BUDGETS, Config, Sampling, one_budget
+from ..corpus.sentencepieces import FILES
+from ..datasets import DATASETS, dataset_languages
 from ..evaluation.held_out import held_out_pairs
 from ..files import UserError, atomic, protect
 from ..files.lines import COMPRESSORS, File, Pair
 from ..presets import fine_tuning, preset, read_settings
+from ..pretrained import open_parent
 from ..run import Run
 from ..sources import read_targets
 from ..sources.columns import Layout
@@ -47,7 +56,10 @@ def config_of(args: Namespace, planned: dict[str, Any] | None = None) -> Config:
         return fine_tuning(preset(args.preset)).replace(**changes)
     if getattr(args, "init", None):
         resumed = Path(args.out, "run.json").exists()  # then the parent may be gone
-        start = Run(args.out if resumed else args.init)
+        src, tgt = changes.get("src"), changes.get("tgt")
+        if args.data in DATASETS and not resumed:
+            src, tgt = dataset_languages(args.data, src, tgt)
+        start = Run(args.out) if resumed else open_parent(args.init, src, tgt)
         config = start.config if resumed or start.data["starting_weights"] else fine_tuning(start.config)
         return config.replace(**{"device": "auto"} | changes)
     return preset(args.preset or "quick", **changes)
@@ -94,15 +106,16 @@ def output_to(path: str | None, runs: Sequence[str], *inputs: str | Path) -> Ite
         return
     protect(path, *(File.at(name).path for name in inputs))
     for run in runs:
-        named = (Path(run, name) for name in ("run.json", "vocab.json", "metrics.jsonl", "log.txt"))
-        protect(path, *Path(run).rglob("*.safetensors"), *named)
+        named = (Path(run, name) for name in ("run.json", "metrics.jsonl", "log.txt", *FILES))
+        protect(path, *Path(run).rglob("*.safetensors*"), *Path(run).glob("pytorch_model*"), *named)
     opener: Any = COMPRESSORS.get(Path(path).suffix.lower(), open)
     with atomic(path) as partial, opener(partial, "wt", encoding="utf-8", newline="\n") as file:
         yield file
 
 # %% ../../nbs/cli/01_options.ipynb #aa52f698
 def translator_of(args: Namespace, runs: Sequence[str], own: bool = True) -> "Translator":
-    return Translator.load(runs, args.weights, args.device, args.precision, args.reverse, args.model if own else None)
+    how = args.weights, args.device, args.precision, args.reverse, args.model if own else None
+    return Translator.load(runs, *how, args.src, args.tgt)
 
 
 def sampling_of(args: Namespace) -> Sampling | None:

@@ -11,7 +11,9 @@ __lazy_modules__ = [
     "transformer.evaluation",
     "transformer.experiment",
     "transformer.prepare",
+    "transformer.pretrained",
     "transformer.pretrained.ctranslate2",
+    "transformer.pretrained.huggingface",
     "transformer.pretrained.sharing",
     "transformer.run",
     "transformer.sweep",
@@ -30,7 +32,9 @@ from ..experiment import train as run_training
 from ..files import UserError, check_new, notice
 from ..plans import Plan, configs_of, read_plan
 from ..prepare import prepare as prepare_corpus
+from ..pretrained import open_run
 from ..pretrained.ctranslate2 import to_ctranslate2
+from ..pretrained.huggingface import to_huggingface
 from ..pretrained.sharing import to_model
 from ..run import Run, claim
 from ..sweep import readable
@@ -88,17 +92,17 @@ def average(args: Namespace) -> None:
 
 
 def export(args: Namespace) -> None:
-    run, scored = Run(args.run, args.model), args.test or args.data
+    run, scored = open_run(args.run, args.src, args.tgt, args.model), args.test or args.data
     if args.format == "ctranslate2" and not scored:
         print(to_ctranslate2(run, args.out, args.precision, args.weights))
-    elif args.format == "model" and args.precision == "fp32":
+    elif args.format != "ctranslate2" and args.precision == "fp32":
         name = "test" if args.test else f"{args.data} {args.split}" if args.data in DATASETS else args.split
         check_new(args.out)  # before the wait for a score
         pairs = list(given_pairs(args, run.config)) if scored else []
         scores = vars(evaluate(Translator.load(run, args.weights), pairs)[0]) if pairs else None
-        print(to_model(run, args.out, args.weights, scores, name))
+        print((to_model if args.format == "model" else to_huggingface)(run, args.out, args.weights, scores, name))
     else:
-        raise UserError("--precision is for --format ctranslate2, and --test and --data are for --format model")
+        raise UserError("--precision is for --format ctranslate2, and --test and --data are for the other formats")
 
 
 def demo(args: Namespace) -> None:

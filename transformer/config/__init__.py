@@ -69,13 +69,18 @@ class ModelConfig(Settings):
     scale_scores: bool = _setting(True, "divide attention's scores by the square root of d_k")
     scale_embeddings: bool = _setting(True, "multiply the embeddings by the square root of d_model")
     unit_embeddings: bool = _setting(False, "divide each embedding, and each row of the output, by its length")
-    positions: Literal["sinusoidal", "learned", "rotary", "relative"] = _setting(
-        "sinusoidal", "how positions are told; relative is T5's bias by distance"
+    positions: Literal["sinusoidal", "learned", "rotary", "relative", "marian", "fairseq"] = _setting(
+        "sinusoidal", "how positions are told; relative is T5's bias by distance, and the last two are other sinusoids"
     )
     distance_buckets: int = _setting(32, "for positions=relative: groups of distances with a bias each", ge=4)
     max_distance: int = _setting(128, "for positions=relative: all greater distances share one bias", ge=3)
     max_positions: int = _setting(1024, "the longest sequence that the network accepts, in tokens", ge=8)
     tied: bool = _setting(True, "one matrix for both embeddings and the output projection")
+    own_output: bool = _setting(False, "with tied: the output projection has a matrix of its own after all")
+    scale_output: bool | None = _setting(
+        None, "divide the decoder's vectors by the square root of d_model; none: if it shares unscaled embeddings"
+    )
+    decoder_start: int | None = _setting(None, "the id that the decoder reads first; none: that of <s>", ge=0)
     output_bias: bool = _setting(False, "add a bias to the output projection")
     embedding_init: Literal["normal", "xavier"] = _setting(
         "normal", "first embeddings; normal has variance 1 / d_model"
@@ -92,6 +97,11 @@ class ModelConfig(Settings):
     def value_width(self) -> int:
         return self.d_v or self.d_model // self.heads
 
+    @property
+    def output_scale(self) -> float:
+        usual = self.tied and not (self.own_output or self.scale_embeddings)
+        return self.d_model**-0.5 if (usual if self.scale_output is None else self.scale_output) else 1.0
+
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
         if self.d_model % self.heads and not (self.d_k and self.d_v):
@@ -100,6 +110,8 @@ class ModelConfig(Settings):
             )
         if self.positions == "rotary" and self.key_width % 2:
             raise ValueError(f"positions=rotary turns pairs of numbers, so d_k must be even, and not {self.key_width}")
+        if self.positions in ("marian", "fairseq") and (self.d_model % 2 or self.d_model < 4):
+            raise ValueError(f"positions={self.positions} needs an even d_model of 4 or more, and not {self.d_model}")
         if self.max_distance <= self.distance_buckets // 2:
             raise ValueError(f"max_distance must be more than half of distance_buckets={self.distance_buckets}")
         if self.unit_embeddings and not self.scale_embeddings:
@@ -113,7 +125,9 @@ _LANGUAGE = r"^[A-Za-z]{2,8}([-_][A-Za-z0-9]{2,8})*$"
 class DataConfig(Settings):
     src: str | None = _setting(None, "code of the source language, such as en", pattern=_LANGUAGE)
     tgt: str | None = _setting(None, "code of the target language, such as de or zh", pattern=_LANGUAGE)
-    vocab: Literal["bpe", "word"] = _setting("bpe", "one joint subword vocabulary, or a word list for each language")
+    vocab: Literal["bpe", "word", "sentencepiece"] = _setting(
+        "bpe", "one joint subword vocabulary, a word list for each language, or that of a pretrained model"
+    )
     vocab_size: int = _setting(37_000, "the most symbols in a vocabulary, all kinds counted", ge=300)
     max_length: int = _setting(256, "drop training pairs with more tokens than this on either side", ge=1)
     max_ratio: float | None = _setting(
@@ -137,6 +151,9 @@ class TrainConfig(Settings):
     bpe_dropout: float = _setting(0.0, "chance of passing over each merge when training text is split", ge=0, lt=1)
     both_directions: float = _setting(
         0.0, "first share of the budget, in which half of the pairs are trained in reverse", ge=0, le=1
+    )
+    freeze: tuple[Literal["embeddings", "encoder"], ...] = _setting(
+        (), "parts that keep their weights: embeddings, encoder, or both with a comma"
     )
     optimizer: Literal["adam", "muon"] = _setting("adam", "Adam throughout, or Muon for the layers' matrices")
     schedule: Literal["paper", "constant", "decay"] = _setting("paper", "how the rate moves after the warm-up")
@@ -175,6 +192,7 @@ class SearchConfig(Settings):
     beam: int = _setting(4, "hypotheses kept for a sentence; 1 is greedy search", ge=1, le=MAX_BEAM)
     alpha: float = _setting(0.6, "exponent of the length penalty", ge=0, le=5)
     extra_length: int = _setting(50, "tokens by which a translation may outgrow its source", ge=1)
+    early_stop: bool = _setting(False, "drop a hypothesis that could not win if it ended now; faster, and not exact")
 
 # %% ../../nbs/config/00_config.ipynb #61e670ef
 class Sampling(Settings):
@@ -209,7 +227,7 @@ class Config(SearchConfig, TrainConfig, DataConfig, ModelConfig):
         auto = tuple(key for key in self.auto if key not in changes)
         return super().replace(**{"auto": auto} | one_budget(changes))
 
-    @field_validator("auto", mode="before")
+    @field_validator("auto", "freeze", mode="before")
     @classmethod
     def _listed(cls, value: Any) -> Any:
         return value.split(",") if isinstance(value, str) else value or ()
@@ -227,7 +245,7 @@ class Config(SearchConfig, TrainConfig, DataConfig, ModelConfig):
             raise ValueError(f"auto takes {', '.join(SIZED + MEASURED)}, and not {min(unknown)!r}")
         if self.tied and self.vocab == "word":
             raise ValueError("vocab=word gives each language its own vocabulary, so it needs tied=false")
-        if self.vocab == "word" and (self.bpe_dropout or self.both_directions):
+        if self.vocab != "bpe" and (self.bpe_dropout or self.both_directions):
             raise ValueError("bpe_dropout and both_directions need the joint subwords of vocab=bpe")
         if self.both_directions and self.src and language(self.src) == language(self.tgt):
             raise ValueError("both_directions needs two languages, since the one that is read tells the direction")

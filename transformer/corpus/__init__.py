@@ -60,7 +60,8 @@ class Corpus:
         r, (src, tgt) = self.report, self.vocab.sizes
         shown = {reason.replace("_", " "): n for reason, n in r["dropped"].items() if n or reason == "too_long"}
         dropped = ", ".join(f"{n:,} {reason} ({n / r['read']:.2%})" for reason, n in shown.items())
-        symbols = f"{src:,} joint subwords" if self.vocab.src is self.vocab.tgt else f"{src:,} and {tgt:,} words"
+        units = "words" if self.config.vocab == "word" else "subwords"
+        symbols = f"{src:,} joint subwords" if self.vocab.src is self.vocab.tgt else f"{src:,} and {tgt:,} {units}"
         lengths = "; ".join(f"{side} mean {n['mean']:.1f}, 99% within {n['p99']}" for side, n in r["lengths"].items())
         return (
             f"Kept {r['kept']:,} of {r['read']:,} pairs for training. Dropped: {dropped}.\n"

@@ -56,6 +56,7 @@ def _encode(shard: Shard, number: int, vocab: Vocab, c: DataConfig, folder: Path
         lengths = len(src), len(tgt)
         if bytes_too and (max(lengths) > c.max_length or _lopsided(*lengths, c)):
             lengths = _whole_characters(src), _whole_characters(tgt)
+        src[:0], tgt[:0] = vocab.leads
         if max(lengths) > c.max_length or max(len(src), len(tgt)) > longest:
             dropped["too_long"] += 1
         elif _lopsided(*lengths, c) and _lopsided(len(source), len(target), c):
@@ -113,6 +114,8 @@ def write_corpus(
     cleaned: Cleaned, c: DataConfig, folder: Path, vocab: Vocab | None = None, workers: int | None = None
 ) -> None:
     "Encode `cleaned` into the empty `folder`, learning a vocabulary unless one is given."
+    if c.vocab == "sentencepiece" and not vocab:
+        raise UserError("vocab=sentencepiece comes with a pretrained model; name that with --init")
     shards = cleaned.shards(workers or min(cpu_count(), 8, 1 + len(cleaned.train.keep) // 100_000))
     with _workers(len(shards)) as each:
         known = vocab or Vocab.from_counts(list(each(partial(count_words, c=c), shards)), c)

@@ -9,6 +9,7 @@ __all__ = ['notice_seen', 'evaluate', 'triples', 'info']
 # Scoring files of translations needs none of these, and they bring torch.
 __lazy_modules__ = [
     "transformer.evaluation.counting",
+    "transformer.pretrained.imported",
     "transformer.run",
     "transformer.run.progress",
     "transformer.run.seen",
@@ -26,16 +27,18 @@ from .metrics import Scores, score
 from ..files import notice
 from ..files.lines import Pair
 from ..files.text import squeeze
+from ..pretrained.imported import Imported
 from ..run import Run
 from ..run.progress import Progress
 from ..run.seen import count_seen
-from ..run.weights import read_facts, read_tensors, weights_sha256
+from ..run.weights import read_facts, weights_sha256
 from ..translate import Translator
 
 # %% ../../nbs/evaluation/00_evaluation.ipynb #7bcf0f6f
 def notice_seen(translator: Translator, sources: Sequence[str]) -> None:
-    if seen := count_seen(translator.runs, map(translator.vocab.source, sources)):
-        names = " and ".join(str(run.folder) for run in translator.runs)
+    vocab = translator.vocab
+    if seen := count_seen(translator.runs, ([*vocab.leads[0], *vocab.source(text)] for text in sources)):
+        names = " and ".join(run.name for run in translator.runs)
         notice(
             f"{names} trained on at least {seen:,} of these {len(sources):,} sources; on those, scores measure memory."
         )
@@ -59,8 +62,11 @@ def triples(pairs: Sequence[Pair], translations: Sequence[str]) -> str:
 # %% ../../nbs/evaluation/00_evaluation.ipynb #f4a2fd31
 def info(subject: Config | Run) -> dict[str, Any]:
     "Size, cost and settings; for a run, also its last saved step and a hash of the weights at that step."
-    config = subject.config if isinstance(subject, Run) else subject
-    sizes = subject.vocab().sizes if isinstance(subject, Run) else (config.vocab_size, config.vocab_size)
+    if isinstance(subject, Imported):
+        config, sizes = subject.config if any(subject.asked) else subject.network, subject.sizes
+    else:
+        config = subject.config if isinstance(subject, Run) else subject
+        sizes = subject.vocab().sizes if isinstance(subject, Run) else (config.vocab_size, config.vocab_size)
     length = min(30, config.max_positions)
     facts: dict[str, Any] = {
         "parameters": count_parameters(config, sizes),
@@ -69,9 +75,9 @@ def info(subject: Config | Run) -> dict[str, Any]:
         "vocab_sizes": list(sizes),
     }
     if isinstance(subject, Run):
-        facts |= {key: subject.data[key] for key in ("model", "loss") if key in subject.data}
+        facts |= {key: subject.data[key] for key in ("model", "loss", "pretrained") if key in subject.data}
         if "model" in facts:  # whose code we do not have
-            stored = sum(tensor.numel() for tensor in read_tensors(subject.weights_path()).values())
+            stored = sum(tensor.numel() for tensor in subject.tensors().values())
             facts |= {"parameters": stored, "flops": None, "flops_counted": None}
         progress = Progress.of(subject)
         facts |= {
@@ -80,10 +86,12 @@ def info(subject: Config | Run) -> dict[str, Any]:
             "tokens": progress.tokens,
             "seconds": progress.seconds,
         }
-        path = subject.path("model" if subject.exported else "last")
-        facts["weights_sha256"] = weights_sha256(read_tensors(path)) if path.exists() else None
         if subject.exported:  # which knows nothing else of its training
-            facts |= dict.fromkeys(["epochs", "tokens", "seconds"]) | read_facts(path)
+            facts |= dict.fromkeys(["epochs", "tokens", "seconds"]) | subject.facts()
+        saved = subject.exported or subject.path("last").exists()
+        facts["weights_sha256"] = (
+            weights_sha256(subject.tensors(None if subject.exported else "last")) if saved else None
+        )
         if progress.best:
             facts |= {"best_step": read_facts(subject.path("best"))["step"], "best_valid_bleu": progress.best[0]}
     return facts | {"config": config.model_dump()}

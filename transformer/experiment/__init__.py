@@ -7,7 +7,7 @@ __all__ = ['train', 'cores_of', 'inherit', 'as_it_began', 'parent_of']
 
 # %% ../../nbs/experiment/00_experiment.ipynb #ec2a115c
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
@@ -18,6 +18,7 @@ import torch
 
 from ..config import BUDGETS, MEASURED, Config, ModelConfig, SearchConfig
 from ..corpus import Corpus
+from ..data import UNK
 from ..datasets import DATASETS
 from ..evaluation import evaluate
 from ..evaluation.validation import validate
@@ -31,12 +32,13 @@ from ..files import UserError, check_code_is_current, notice
 from ..files.lines import Encoding
 from ..hardware import needing_memory, pick_device
 from ..model import Transformer
+from ..pretrained import open_parent
 from ..run import Run, check_claimable, claim
 from ..run.own import Code, build, loss_answers, model_answers, name_of, resolve, short
 from ..run.probe import check_model, differ
 from ..run.progress import Progress
 from ..run.seen import remember
-from ..run.weights import is_sound, load_weights, read_tensors, weights_sha256
+from ..run.weights import is_sound, set_weights, weights_sha256
 from ..sources import ColumnChoice, Source
 from ..train import Loss
 from ..translate import Translator
@@ -66,7 +68,7 @@ def train(
     model, loss = resolve(model), resolve(loss)
     run = Run(out, model) if (out / "run.json").exists() else None
     config = inputs.settle(as_it_began(config, run), resuming=bool(run))
-    if config.auto and (earlier := run or (Run(init) if init else None)):
+    if config.auto and (earlier := run or (open_parent(init, config.src, config.tgt) if init else None)):
         config = inherit(config, earlier)
     if run:
         run.check_resumable()
@@ -87,7 +89,7 @@ def train(
             config = sized(config, tokens, ranks.follow(cores_of(device)))
             facts = dict(fingerprints)
             if not (under_way and under_way.data["starting_weights"]):
-                facts["starting_weights"] = weights_sha256(read_tensors(parent.weights_path())) if parent else None
+                facts["starting_weights"] = weights_sha256(parent.tensors()) if parent else None
             if under_way and init and not under_way.data["starting_weights"]:
                 raise UserError(f"{out} was not started from another run; fine-tune into a new folder")
             if run:
@@ -99,11 +101,13 @@ def train(
             corpus = encode(config, known.vocab() if known else None)
         config = _with_room_for(corpus, config)
         notes = {"dataset": inputs.dataset} | _about_own(model, loss, config, corpus.vocab.sizes, device)
+        notes |= {"pretrained": parent.data["pretrained"]} if parent and "pretrained" in parent.data else {}
         torch.manual_seed(config.seed)
         network = build(config, corpus.vocab.sizes, model).to(device, torch.float32)
         check_model(network)
         if parent:
-            load_weights(network, parent.weights_path(), same_code=False)  # it may start an edited network off
+            set_weights(network, parent.tensors(), parent.name, same_code=False)  # it may start an edited network off
+        _freeze(network, config.freeze)
 
         ranks.total(0)  # every rank has looked at the folder before one of them changes it...
         with claim(out) if ranks.leads else nullcontext():
@@ -155,6 +159,8 @@ def _with_room_for(corpus: Corpus, c: Config) -> Config:
         raise UserError(
             f"the corpus has a sentence of {longest} tokens, and the network max_positions={c.max_positions}"
         )
+    if c.vocab == "sentencepiece" and (share := (corpus.train.tgt.ids == UNK).mean()) > 0.1:
+        raise UserError(f"the model's vocabulary cannot spell this {c.tgt}: {share:.0%} of its tokens are unknown")
     if "extra_length" not in c.auto:
         return c
     return c.replace(extra_length=max(c.extra_length, int(np.percentile(tgt - src, 99.9))), auto=c.auto)
@@ -176,13 +182,23 @@ def _check_own(run: Run, model: Any, loss: Loss | None, device: torch.device) ->
 
 
 def parent_of(init: str | Path, config: Config, model: Code = None) -> Run:
-    (parent := Run(init, model)).check_loadable()
+    (parent := open_parent(init, config.src, config.tgt, model)).check_loadable()
     for key in [*ModelConfig.model_fields, "vocab"]:
         if "dropout" not in key and getattr(parent.config, key) != getattr(config, key):
             raise UserError(
-                f"{init} has {key}={getattr(parent.config, key)}; fine-tuning must keep the network's shape"
+                f"{parent.name} has {key}={getattr(parent.config, key)}; fine-tuning must keep the network's shape"
             )
     return parent
+
+
+def _freeze(model: Transformer, parts: Sequence[str]) -> None:
+    "An embedding that is tied takes its other uses with it."
+    starts = tuple(start for part in parts for start in {"embeddings": ("src_emb", "tgt_emb")}.get(part, [part]))
+    frozen = [p for name, p in model.named_parameters() if name.startswith(starts)]
+    if parts and not frozen:
+        raise UserError("freeze needs a subclass of Transformer; in a model of your own, use requires_grad_(False)")
+    for p in frozen:
+        p.requires_grad_(False)
 
 
 def _fine_tuning(run: Run) -> str:

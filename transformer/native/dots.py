@@ -12,7 +12,7 @@ from typing import Any
 from llvmlite import binding, ir
 from numba.core import cgutils
 
-from .instructions import LANES, PANEL
+from .instructions import LANES, NARROW_SUMS, PANEL
 from .simd import F32, I32, Vector, emits, in_every_lane, intrinsic, joined, pick_lanes
 
 # %% ../../nbs/native/07_dots.ipynb #ac3346d0
@@ -21,15 +21,25 @@ if PANEL < 64:  # follow torch, which can be told not to use AVX-512
     FEATURES.update({name: False for name in FEATURES if name.startswith(("avx512", "avx10", "evex"))})
 
 
-def _in_registers(b: Any, name: str, element: Any, sums: Any, x: Any, w: Any) -> Any:
+def _call(b: Any, name: str, result: Any, *args: Any) -> Any:
+    kind = ir.FunctionType(result, [each.type for each in args])
+    return b.call(cgutils.get_or_insert_function(b.module, kind, f"llvm.x86.{name}"), args)
+
+
+def _in_registers(b: Any, name: str, sums: Any, x: Any, w: Any) -> Any:
     "Apply an AVX-512 instruction to each 16 lanes."
-    parts, count = [], sums.type.count
-    for start in range(0, count, LANES):
-        first, *rest = (pick_lanes(b, range(start, start + LANES), v) for v in (sums, x, w))
-        args = [first, *(b.bitcast(v, element) for v in rest)]
-        function = cgutils.get_or_insert_function(b.module, ir.FunctionType(first.type, [a.type for a in args]), name)
-        parts.append(b.call(function, args))
-    return joined(b, parts)
+    lanes = (range(start, start + LANES) for start in range(0, sums.type.count, LANES))
+    parts = ([pick_lanes(b, each, v) for v in (sums, x, w)] for each in lanes)
+    return joined(b, [_call(b, name, part[0].type, *part) for part in parts])
+
+
+def _in_two_steps(b: Any, x: Any, w: Any) -> Any:
+    "Bytes to sums of two products, and those to sums of four, for each 8 lanes."
+    octets, halves, wholes = (ir.VectorType(ir.IntType(bits), 256 // bits) for bits in (8, 16, 32))
+    lanes = (range(start, start + 8) for start in range(0, w.type.count, 8))
+    parts = ([b.bitcast(pick_lanes(b, each, v), octets) for v in (x, w)] for each in lanes)
+    twos = [_call(b, "avx2.pmadd.ub.sw", halves, *part) for part in parts]
+    return joined(b, [_call(b, "avx2.pmadd.wd", wholes, each, halves([1] * 16)) for each in twos])
 
 
 def _fp32(b: Any, sums: Any, x: Any, w: Any) -> Any:
@@ -39,7 +49,7 @@ def _fp32(b: Any, sums: Any, x: Any, w: Any) -> Any:
 
 def _bf16(b: Any, sums: Any, x: Any, w: Any) -> Any:
     if FEATURES.get("avx512bf16"):
-        return _in_registers(b, "llvm.x86.avx512bf16.dpbf16ps.512", ir.VectorType(ir.IntType(32), LANES), sums, x, w)
+        return _in_registers(b, "avx512bf16.dpbf16ps.512", sums, x, w)
     sixteen, upper = (w.type([n] * w.type.count) for n in (16, -(2**16)))  # bf16 is the upper half of fp32
     return _fp32(b, _fp32(b, sums, b.and_(x, upper), b.and_(w, upper)), b.shl(x, sixteen), b.shl(w, sixteen))
 
@@ -47,7 +57,9 @@ def _bf16(b: Any, sums: Any, x: Any, w: Any) -> Any:
 def _int8(b: Any, sums: Any, x: Any, w: Any) -> Any:
     "The bytes of `x` are unsigned, and those of `w` signed."
     if FEATURES.get("avx512vnni"):
-        return _in_registers(b, "llvm.x86.avx512.vpdpbusd.512", ir.VectorType(ir.IntType(32), LANES), sums, x, w)
+        return _in_registers(b, "avx512.vpdpbusd.512", sums, x, w)
+    if NARROW_SUMS and FEATURES.get("avx2"):
+        return b.add(sums, _in_two_steps(b, x, w))
     count = 2 * w.type.count
     halves, wide = ir.VectorType(ir.IntType(16), count), ir.VectorType(ir.IntType(32), count)
     x, w, eight = b.bitcast(x, halves), b.bitcast(w, halves), halves([8] * count)

@@ -12,7 +12,7 @@ from typing import Any
 
 from numba import types
 
-from .instructions import LANES, Instruction, Job
+from .instructions import LANES, Instruction, Job, Token
 from transformer.native.simd import (
     F32,
     each_row,
@@ -48,17 +48,22 @@ def _add_to(job: Job, place: int, x: Any, scale: float, width: int) -> None:
         store(row + i, load(row + i, LANES) + load(x + i, LANES) * scale)
 
 
+@inline
+def _id_of(token: Token, op: Instruction) -> int:
+    return op.start if token.position == 0 and op.start >= 0 else token.id
+
+
 @each_row
 def embed(op: Instruction, job: Job, slot: int, _: Any, __: Any, y: Any) -> None:
     token, d = tokens_at(job.tokens)[slot], op.y_width
-    row = floats(op.weights) + token.id * d
+    row = floats(op.weights) + _id_of(token, op) * d
     _mix(row, op.scale, floats(op.terms) + token.position * d if op.terms else row, 1.0 if op.terms else 0.0, d, y)
 
 
 @each_row
 def embed_back(op: Instruction, job: Job, slot: int, dy: Any, _: Any, __: Any) -> None:
     token, d = tokens_at(job.tokens)[slot], op.y_width
-    _add_to(job, op.weights_to + token.id * padded(d), dy, op.scale, d)
+    _add_to(job, op.weights_to + _id_of(token, op) * padded(d), dy, op.scale, d)
     if op.terms_to >= 0:
         _add_to(job, op.terms_to + token.position * padded(d), dy, 1.0, d)
 

@@ -213,12 +213,12 @@ def _in_order(*places: Tensor | None) -> None:
     require(all(p is None or p.equal(torch.arange(len(p))) for p in places), "the positions were changed")
 
 
-def _look_up(ids: Value, table: Tensor, scale: float, positions: Tensor | None = None) -> Value:
+def _look_up(ids: Value, table: Tensor, scale: float, start: int | None, positions: Tensor | None = None) -> Value:
     def back(dy: Value) -> Flow:
         dy.then("embed_back", result=NOTHING, **fields)
         yield from ()
 
-    fields: dict[str, Any] = {"weights": table, "terms": positions, "scale": scale}
+    fields: dict[str, Any] = {"weights": table, "terms": positions, "scale": scale, "start": start}
     return ids.then("embed", table.shape[1], **fields).with_rule(back)
 
 
@@ -227,12 +227,13 @@ def embed(module: Embedding, ids: Value, places: Tensor | None = None) -> Value:
     require(isinstance(ids, Value), "the ids are changed before they are embedded")
     _in_order(places)
     table, positions, d = module.weight, module.positions, module.weight.shape[1]
+    start = None if places is None else module.start
+    require(0 <= (start or 0) < len(table), "the decoder's first token is not in the vocabulary")
     if not module.unit:
-        return module.dropout(_look_up(ids, table, module.scale, positions))
-    x = rms_norm(
-        _look_up(ids, table, 1), [d], _row(module.scale / d**0.5, d), eps=1e-24
-    )  # a norm leaves a length of √d
-    return module.dropout(x if positions is None else x + _look_up(ids, table, 0, positions))
+        return module.dropout(_look_up(ids, table, module.scale, start, positions))
+    gain = _row(module.scale / d**0.5, d)  # a norm leaves a length of √d
+    x = rms_norm(_look_up(ids, table, 1, start), [d], gain, eps=1e-24)
+    return module.dropout(x if positions is None else x + _look_up(ids, table, 0, start, positions))
 
 
 @op(Rotary)

@@ -18,7 +18,17 @@ from ..data import BOS, PAD
 from ..hardware.functional import copy_of
 from ..model import Transformer
 from . import assemble
-from .instructions import FORMATS, NOTHING, PANEL, SOURCE, TARGET, Instruction, allocate, padded
+from transformer.native.instructions import (
+    FORMATS,
+    NARROW_SUMS,
+    NOTHING,
+    PANEL,
+    SOURCE,
+    TARGET,
+    Instruction,
+    allocate,
+    padded,
+)
 from .memory import Needs
 from .ops import OPS
 from .tape import Tape, Value, require
@@ -35,6 +45,8 @@ def pack(weight: Tensor, bias: Tensor | None, per_word: int) -> tuple[Tensor, Te
         part = w[start : start + 512]
         if per_word == 4:
             scale = part.abs().amax(1).clamp(min=1e-12) / 127
+            if NARROW_SUMS and part.shape[1] > 1:
+                scale = scale.maximum((part[:, :-1:2] + part[:, 1::2]).abs_().amax(1) / 127)
             part = (part / scale[:, None]).round_()
             terms[1:, start : start + len(part)] = torch.stack([scale, scale * part.sum(1)])
         part = part.to({1: torch.float32, 2: torch.bfloat16, 4: torch.int8}[per_word])

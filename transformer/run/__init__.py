@@ -13,7 +13,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, Self
 
@@ -28,7 +28,6 @@ from transformer.files import (
     is_follower,
     is_new,
     notice,
-    optional,
     read_json,
     stored,
     write_json,
@@ -36,13 +35,16 @@ from transformer.files import (
 )
 from ..files.tables import Table
 from ..model import Transformer
+from .hub import from_hub, is_on_hub
 from .own import Code, build, name_of, resolve, short
 from transformer.run.weights import (
+    Tensors,
     Uninitialised,
     is_sound,
     load_weights,
     mean_weights,
     read_facts,
+    read_tensors,
     save_weights,
 )
 
@@ -66,34 +68,25 @@ def claim(folder: Path) -> Iterator[None]:
 
 # %% ../../nbs/run/00_run.ipynb #7fad66be
 FREE_SETTINGS = {*BUDGETS, "device", "precision", "log_every", "valid_every", "save_every", "keep", "patience"}
-FREE_SETTINGS |= {"tensorboard", "compile", "pieces", "average", "beam", "alpha", "extra_length", "auto"}
+FREE_SETTINGS |= {"tensorboard", "compile", "pieces", "average", "beam", "alpha", "extra_length", "early_stop", "auto"}
 WEIGHTS = ("best", "last", "average")
 Record = dict[str, Any]
 _MODEL_FILES = ["run.json", "vocab.json", "model.safetensors"]
-_AGENT = {"library_name": "transformer-toolkit", "library_version": __version__}
 _OWN_LEFTOVER = re.compile(
     r"\.((best|last|average|seen|step-\d+)\.safetensors|(run|vocab)\.json|metrics\.jsonl)\.\d+\.partial"
 )
 _SAME_OR_NEW = "give the same as before to resume, or another folder to start afresh"
 
 
-def _from_hub(name: str) -> Path:
-    "The cached folder of `hf:owner/name` or `hf:owner/name@revision`. Only a model's three files are fetched."
-    if not (parts := re.fullmatch(r"hf:([\w.-]+/[\w.-]+)(?:@(.+))?", name)):
-        raise UserError(f"{name} is not of the form hf:owner/name or hf:owner/name@revision")
-    hub = optional("huggingface_hub", f"loading {name}")
-    try:
-        return Path(hub.snapshot_download(parts[1], revision=parts[2], allow_patterns=_MODEL_FILES, **_AGENT))
-    except Exception as error:  # of the Hub's client, its HTTP library or its storage library
-        raise UserError(f"cannot fetch {name}: {' '.join(str(error).split()) or type(error).__name__}") from None
-
-
 class Run:
     "If it was trained with a `model` of your own, that is needed to load it. Of several, it takes its namesake."
 
     def __init__(self, folder: str | PathLike[str], model: Code | Sequence[Code] = None) -> None:
-        self.folder = _from_hub(folder) if isinstance(folder, str) and folder.startswith("hf:") else Path(folder)
+        self.name: str = folder.name if isinstance(folder, Run) else fspath(folder)
+        self.folder = from_hub(self.name, _MODEL_FILES) if is_on_hub(folder) else Path(folder)
         if not (self.folder / "run.json").is_file():
+            if is_on_hub(folder) or (self.folder / "config.json").is_file():
+                raise UserError(f"{self.name} is no run of ours; `transformer.pretrained.open_run` opens other models")
             raise UserError(f"{folder} is not a run folder: there is no {self.folder / 'run.json'}")
         self.about = read_json(self.folder / "run.json")
         with stored(self.folder / "run.json"):
@@ -112,7 +105,7 @@ class Run:
     def _repr_html_(self) -> str:
         scores = (self.records("valid") or [{}])[-1]
         last = {key: scores.get(key) for key in ("step", "epoch", "tokens", "seconds", "perplexity")}
-        about = {"run": self.folder, "from": self.config.src, "to": self.config.tgt}
+        about = {"run": self.name, "from": self.config.src, "to": self.config.tgt}
         return Table([about | last | {"greedy sacreBLEU": scores.get("bleu")}])._repr_html_()
 
     def __repr__(self) -> str:
@@ -262,6 +255,12 @@ class Run:
             if self.path(name).exists():
                 return self.path(name)
         raise UserError(f"{self.folder} has no {weights or 'saved'} weights yet")
+
+    def tensors(self, weights: str | None = None) -> Tensors:
+        return read_tensors(self.weights_path(weights))
+
+    def facts(self, weights: str | None = None) -> Record:
+        return read_facts(self.weights_path(weights))
 
     def vocab(self) -> Vocab:
         return Vocab.load(self.folder / "vocab.json")

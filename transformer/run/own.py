@@ -112,6 +112,8 @@ def build(c: ModelConfig, sizes: tuple[int, int], model: Callable[..., Any] | No
         raise UserError("give the model's class and not an instance: it is built once the vocabulary is known")
     if model and not _takes(model, 3):
         raise UserError(f"{name_of(model)} cannot be the model: it must take a config and the two vocabularies' sizes")
+    if (c.decoder_start or 0) >= sizes[1]:
+        raise UserError(f"decoder_start={c.decoder_start} is not an id in a vocabulary of {sizes[1]}")
     built = (model or Transformer)(c, *sizes)
     if not (isinstance(built, nn.Module) and list(built.parameters())):
         raise UserError(f"{name_of(model)} must make an nn.Module with parameters, from a config and two sizes")

@@ -17,6 +17,7 @@ import numpy as np
 from ..beam import Hypothesis, search
 from ..config import MAX_BEAM, Config, Sampling, SearchConfig
 from ..config.languages import language, unspaced
+from ..corpus.sentencepieces import SentencePieces
 from ..corpus.vocab import Vocab
 from ..data import UNK, Sentences
 from ..datasets.script import converter
@@ -26,9 +27,11 @@ from ..files.text import squeeze
 from ..hardware import needing_memory, out_of_memory, pick_device
 from ..hardware.threads import side_by_side
 from ..model import Transformer
+from ..pretrained import open_run
 from ..run import Run
 from ..run.own import Code
 from .backend import Backend, Precision
+from .leads import led
 from .selection import consensus
 from .sentences import parts_of, sentences_of
 from .spelling import grammar_for
@@ -54,7 +57,7 @@ class Translator:
         models = [model] if isinstance(model, Transformer) else sorted(model, key=lambda m: m.config.max_positions)
         self.backends, self.vocab, self.config = [Backend(each, precision) for each in models], vocab, config
         self.model = self.backends[0].model
-        self.longest = self.model.config.max_positions - 1  # tokens in a sentence
+        self.longest = self.model.config.max_positions - 1 - max(map(len, vocab.leads))  # tokens in a sentence
         self.space = "" if unspaced(config.tgt) else " "  # between the translations of a line's parts
         self.grammar, self.quiet, self.runs = grammar_for(vocab.tgt), quiet, list[Run]()
 
@@ -67,31 +70,38 @@ class Translator:
         precision: Precision = "auto",
         reverse: bool = False,
         model: Code | Sequence[Code] = None,
+        src: str | None = None,
+        tgt: str | None = None,
     ) -> Self:
         """Open a run, or a list of them. `weights` is `best`, `last` or `average`; by default, a run's own choice.
 
-        `model` is the class of your own that it was trained with."""
+        `model` is the class of your own that it was trained with. `src` and `tgt` choose among the directions of a
+        pretrained model."""
         check_code_is_current()
-        runs = [Run(each, model) for each in ([run] if isinstance(run, str | PathLike) else run)]
+        names, (first, second) = (
+            [run] if isinstance(run, str | PathLike) else run,
+            (tgt, src) if reverse else (src, tgt),
+        )
+        runs = [open_run(each, first, second, model) for each in names]
         if not runs:
             raise UserError("name at least one run")
         if model and not any(each.data.get("model") for each in runs):
-            raise UserError(f"{runs[0].folder} was not trained with a model of your own; load it without one")
+            raise UserError(f"{runs[0].name} was not trained with a model of your own; load it without one")
         c = runs[0].config
         where = pick_device("cpu" if (device, precision) == ("auto", "int8") else device, c.d_model)
-        with needing_memory(f"on {where} to load {runs[0].folder}", "free some, or name another --device"):
+        with needing_memory(f"on {where} to load {runs[0].name}", "free some, or name another --device"):
             loaded = [(network.to(where), vocab) for network, vocab in (each.load(weights) for each in runs)]
         models, vocabs = zip(*loaded, strict=True)
         for each, vocab in zip(runs, vocabs, strict=True):
             if (language(each.config.src), language(each.config.tgt)) != (language(c.src), language(c.tgt)):
-                raise UserError(f"{each.folder} and {runs[0].folder} do not translate between the same languages")
+                raise UserError(f"{each.name} and {runs[0].name} do not translate between the same languages")
             if not vocab.same_as(vocabs[0]):
                 raise UserError(
-                    f"{each.folder} has another vocabulary than {runs[0].folder}; "
+                    f"{each.name} has another vocabulary than {runs[0].name}; "
                     "train the members of an ensemble on the same data, with the same vocab_size"
                 )
             if reverse and each.config.both_directions < 1:
-                raise UserError(f"{each.folder} translates one way only; the reverse needs both_directions=1")
+                raise UserError(f"{each.name} translates one way only; the reverse needs both_directions=1")
         c = c.replace(src=c.tgt, tgt=c.src) if reverse else c
         translator = cls(models, vocabs[0], c, precision)
         translator.runs = runs
@@ -147,11 +157,12 @@ class Translator:
         lines = list(lines)
         if prefixes is not None and len(prefixes) != len(lines):
             raise UserError(f"there are {len(prefixes)} prefixes for {len(lines)} lines")
-        sources, beginnings, places, counts = [], [], [], []
+        sources, unknown, beginnings, places, counts = [], [], [], [], []
         for number, (line, prefix) in enumerate(zip(lines, prefixes or [""] * len(lines), strict=True), first_line):
             parts = self._parts(line, number, split and not prefix.strip())
-            for i, part in enumerate(parts):
+            for i, (part, spans) in enumerate(parts):
                 sources.append(part)
+                unknown.append(spans)
                 beginnings.append(self._prefix(prefix, part, number) if prefix and not i else [])
                 places.append((number, i))
             counts.append(len(parts))
@@ -163,14 +174,24 @@ class Translator:
         if (cut := list({line: None for line, is_cut in ends if is_cut})) and not self.quiet:
             shown = ", ".join(map(str, cut[:10])) + (f" and {len(cut) - 10:,} more" if cut[10:] else "")
             notice(f"Translations were cut at the length limit, on line{'s' * (len(cut) > 1)} {shown}.")
-        texts = ([Translation(self._text(h), h.score) for h in part] for part in found)
+        texts = (
+            [Translation(self.text_of(h, spans), h.score) for h in part]
+            for part, spans in zip(found, unknown, strict=True)
+        )
         return [list(islice(texts, count)) for count in counts]
 
     def _limit(self, source: list[int]) -> int:
         return min(self.longest, len(source) + self.config.extra_length)
 
-    def _text(self, hypothesis: Hypothesis) -> str:
-        return self.vocab.tgt.decode(hypothesis.ids).removesuffix("\ufffd").rstrip()  # the limit may cut a character
+    def unknown_in(self, text: str, ids: list[int]) -> list[str]:
+        "What each `UNK` among the `ids` of `text` stands for, if the model can write one."
+        side = self.vocab.src
+        return side.unknown(text) if isinstance(side, SentencePieces) and UNK in ids else []
+
+    def text_of(self, hypothesis: Hypothesis, unknown: Sequence[str] = ()) -> str:
+        side = self.vocab.tgt
+        text = side.decode(hypothesis.ids, unknown) if isinstance(side, SentencePieces) else side.decode(hypothesis.ids)
+        return text.removesuffix("\ufffd").rstrip()  # the limit may cut a character
 
     def _prefix(self, prefix: str, source: list[int], number: int) -> list[int]:
         ids = self.vocab.tgt.encode(converter(self.config.script, self.config.tgt)(prefix))
@@ -183,7 +204,7 @@ class Translator:
             )
         return ids
 
-    def _parts(self, line: str, number: int, split: bool) -> list[list[int]]:
+    def _parts(self, line: str, number: int, split: bool) -> list[tuple[list[int], list[str]]]:
         if not isinstance(line, str):
             raise UserError(f"line {number} is not text: {line!r:.80}")
         if len(line) > MAX_CHARACTERS:
@@ -192,7 +213,10 @@ class Translator:
         line = vocab.tidy(squeeze(converter(c.script, c.src)(line)))
         sentences = sentences_of(line, c.src) if split else [line]
         limit = min(c.max_length, self.longest) if split else self.longest
-        parts = [part for sentence in sentences for part in parts_of(vocab.encode(sentence), limit, vocab.symbols)]
+        parts = []
+        for sentence in sentences:
+            unknown = iter(self.unknown_in(sentence, ids := vocab.encode(sentence)))
+            parts += [(part, [*islice(unknown, part.count(UNK))]) for part in parts_of(ids, limit, vocab.symbols)]
         if not split and len(parts) > 1:
             notice(
                 f"The line that starts {line[:30]!r} has over {limit} tokens; it is translated in {len(parts)} parts."
@@ -215,7 +239,7 @@ class Translator:
         if sampling and beam is not None:
             raise UserError("sampling keeps no beam; ask for one or the other")
         beam = n if sampling else max(n, self.config.beam) if beam is None else beam
-        c = SearchConfig(beam=beam, alpha=self.config.alpha, extra_length=self.config.extra_length)
+        c = self.settings(beam)
         if n > beam:
             raise UserError(f"cannot find the {n} best translations with a beam of {beam}")
         sentences = Sentences.of(sources)
@@ -224,14 +248,15 @@ class Translator:
             start, forced = members[0].start, [prefixes[row] if prefixes else [] for row in rows]
             if sampling or members[1:] or any(forced):
                 start = partial(Steered, members, forced, sampling, [places[r] if places else (r,) for r in rows])
-            found = search(self.model, sentences.pad(rows), c, n, self.grammar, start)
+            found = search(self.model, sentences.pad(rows), c, n, self.grammar, start, self.longest)
             if sampling or n == 1:
                 return found
             found = [*map(self._distinct, found)]
             for i in (i for i, each in enumerate(found) if 0 < len(each) < n):  # a wider beam fills the list
                 wide = c.replace(beam=min(MAX_BEAM, 10 * c.beam))
                 alone = partial(Steered, members, [forced[i]], None, [])
-                (more,) = search(self.model, sentences.pad(rows[i : i + 1]), wide, 10 * wide.beam, self.grammar, alone)
+                src = sentences.pad(rows[i : i + 1])
+                (more,) = search(self.model, src, wide, 10 * wide.beam, self.grammar, alone, self.longest)
                 rest = sorted(
                     [*found[i][1:], *(h for h in more if h.score < found[i][0].score)], key=lambda h: -h.score
                 )
@@ -243,10 +268,13 @@ class Translator:
             raise UserError("the model's scores are not finite: its weights are damaged, or its training diverged")
         return found
 
+    def settings(self, beam: int) -> SearchConfig:
+        return SearchConfig(**self.config.model_dump(include={*SearchConfig.model_fields}) | {"beam": beam})
+
     def _distinct(self, ranked: list[Hypothesis]) -> list[Hypothesis]:
         "Other tokens may spell the same text; the best of them stays."
         first: dict[str, Hypothesis] = {}
-        return [h for h in ranked if first.setdefault(self._text(h), h) is h]
+        return [h for h in ranked if first.setdefault(self.text_of(h), h) is h]
 
     def in_batches[Found](
         self,
@@ -259,7 +287,9 @@ class Translator:
         if batch_size is not None and batch_size < 1:
             raise UserError(f"the batch size must be at least 1, not {batch_size}")
         plans = [backend.plan(lengths, beam, batch_size) for backend in self.backends]
-        members = [Member(backend.model, start) for backend, (start, _, _) in zip(self.backends, plans, strict=True)]
+        members = [
+            Member(b.model, led(plan[0], self.vocab.leads)) for b, plan in zip(self.backends, plans, strict=True)
+        ]
         found: dict[int, Found] = {}
 
         def attempt(rows: np.ndarray) -> None:

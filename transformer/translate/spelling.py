@@ -11,7 +11,8 @@ from functools import lru_cache
 import numpy as np
 
 from ..beam import AFTER_BLANK, DEAD, FIRST, FREE, Grammar, grammar_of
-from ..corpus.vocab import Words
+from ..corpus.sentencepieces import SentencePieces
+from ..corpus.vocab import Side
 from ..data import RESERVED, Subwords
 
 # %% ../../nbs/translate/06_spelling.ipynb #b086b1c6
@@ -27,14 +28,18 @@ _GOES_ON = {  # for each rule, the bytes that it allows and the rule that follow
 
 
 @lru_cache(8)
-def grammar_for(vocab: Subwords | Words) -> Grammar:
-    blank = [i for i in range(len(RESERVED), len(vocab)) if not vocab.decode([i])]
-    grammar = grammar_of(len(vocab), blank)
-    if isinstance(vocab, Words):
+def grammar_for(vocab: Side) -> Grammar:
+    if isinstance(vocab, SentencePieces):
+        blank, first_byte = [i for i, symbol in enumerate(vocab.symbols) if symbol.isspace()], vocab.first_byte
+        grammar = grammar_of(len(vocab), blank, vocab.barred)
+    else:
+        grammar = grammar_of(len(vocab), [i for i in range(len(RESERVED), len(vocab)) if not vocab.decode([i])])
+        first_byte = len(RESERVED) if isinstance(vocab, Subwords) else None
+    if first_byte is None:
         return grammar
     table = np.pad(grammar.table, [(0, len(_INSIDE)), (0, 0)], constant_values=-np.inf)
     after = np.pad(grammar.after, [(0, len(_INSIDE)), (0, 0)])
-    allowed, follows = (each[:, len(RESERVED) :] for each in (table, after))  # by byte
+    allowed, follows = (each[:, first_byte:] for each in (table, after))  # by byte
     between = [FREE, FIRST, AFTER_BLANK]
     allowed[between, 0x80:0x100] = -np.inf
     for rules, (low, high, rule) in [*((between, lead) for lead in _LEADS), *(([r], on) for r, on in _GOES_ON.items())]:
