@@ -19,6 +19,7 @@ from .workers import CACHE, ROOT, peer_version, say
 
 SECTIONS = {
     "train": train.rows,
+    "fine-tune": train.fine_tuning_rows,
     "translate": translate.rows,
     "latency": partial(translate.rows, singly=True),
     "startup": startup.rows,
@@ -30,10 +31,13 @@ SECTIONS = {
 def arguments():
     p = ArgumentParser("python -m benchmarks", description=__doc__, formatter_class=RawDescriptionHelpFormatter)
     p.add_argument("sections", nargs="*", help=f"of {', '.join(SECTIONS)} (default: all); report only draws")
-    p.add_argument("--shape", nargs="+", choices=["tiny", "small", "quick", "base"], help="only these models")
+    p.add_argument(
+        "--shape", nargs="+", choices=["tiny", "small", "quick", "base", "t5-small"], help="only these models"
+    )
     p.add_argument("--corpus", nargs="+", choices=list(inputs.FOLDERS), help="only these corpora")
+    p.add_argument("--every", type=int, default=6, metavar="N", help="on a CPU, t5-small gets every Nth line")
     p.add_argument("--repeats", type=int, default=3)
-    p.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="cuda: train and translate, with base")
+    p.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="cuda: train, fine-tune and translate")
     p.add_argument("--compile", action="store_true", help="also compile nn.Transformer on a CPU; takes minutes a row")
     p.add_argument(
         "--minutes", nargs="+", type=float, default=[0.6, 0.7, 0.8, 1, 1.5, 2], help="our budgets in the race"
@@ -43,7 +47,7 @@ def arguments():
     p.add_argument("--out", type=Path, default=ROOT / "docs", help="the folder of the results (default: docs)")
     args = p.parse_args()
 
-    possible = list(SECTIONS) if args.device == "cpu" else ["train", "translate", "report"]
+    possible = list(SECTIONS) if args.device == "cpu" else ["train", "fine-tune", "translate", "report"]
     args.sections = args.sections or possible
     if unknown := set(args.sections) - set(possible):
         p.error(f"no section {min(unknown)!r} on {args.device}; choose from {', '.join(possible)}")
@@ -51,10 +55,11 @@ def arguments():
         p.error("--repeats must be at least 1")
     if args.device == "cuda" and not torch.cuda.is_available():
         p.error("torch finds no CUDA GPU")
-    if args.device == "cpu" and not all(map(peer_version, ["eole", "ctranslate2", "transformers"])):
+    needed = ["ctranslate2", "transformers"] + ["eole"] * bool({"train", "race"} & {*args.sections})
+    if args.device == "cpu" and not all(map(peer_version, needed)):
         p.error("the peers are not installed; `make bench` installs them")
     if args.device == "cuda" and not args.corpus:
-        args.corpus = ["europarl" if inputs.available("europarl") else "sample"]
+        args.corpus = ["europarl", "newstest"] if inputs.available("europarl") else ["sample"]
     args.shapes = lambda usual: [shape for shape in usual if shape in (args.shape or usual)]
     args.corpora = lambda usual: [name for name in args.corpus or usual if name in [*usual, "sample"]]
     return args

@@ -5,24 +5,23 @@ import random
 import shutil
 import sys
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
 
-import torch
-
 from transformer.corpus import Corpus
 from transformer.corpus.vocab import Vocab
-from transformer.data import EOS, Subwords
+from transformer.data import Subwords
 from transformer.datasets import load_dataset
 from transformer.datasets.sample import sample_pairs
 from transformer.experiment import train
-from transformer.model import Transformer
 from transformer.prepare import prepare
 from transformer.presets import preset
+from transformer.pretrained import open_run
 from transformer.pretrained.ctranslate2 import to_ctranslate2
+from transformer.pretrained.huggingface import to_huggingface
+from transformer.pretrained.sharing import to_model
 from transformer.run import Run
-from transformer.run.weights import save_weights, weights_of
 from transformer.sources import read_pairs
 from transformer.sources.columns import Layout
 
@@ -30,6 +29,7 @@ from .workers import CACHE, say
 
 DATA = Path(os.environ.get("TRANSFORMER_DATA") or "data").expanduser()
 FOLDERS = {"multi30k": ["multi30k"], "europarl": ["europarl", "newstest"], "tatoeba": ["tatoeba/en-zh"], "sample": []}
+FOLDERS["newstest"] = ["newstest"]
 
 
 def available(corpus):
@@ -63,22 +63,22 @@ def _text(corpus):
 def _making(folder):
     "Yield a path that becomes `folder` once it is complete."
     say(f"  making {folder.relative_to(CACHE)}")
-    shutil.rmtree(partial := folder.with_name(f"{folder.name}.partial"), ignore_errors=True)
+    shutil.rmtree(unfinished := folder.with_name(f"{folder.name}.partial"), ignore_errors=True)
     CACHE.mkdir(exist_ok=True)
-    yield partial
-    partial.rename(folder)
+    yield unfinished
+    unfinished.rename(folder)
 
 
 def prepared(corpus, size):
     "A prepared folder with exactly `size` symbols, unused ones if the corpus has too few; and its ids as text."
     if not (folder := CACHE / f"{corpus}-{size}").exists():
-        with _making(folder) as partial:
-            made = prepare(preset("base", src="en", tgt="de", vocab_size=size), partial, **_text(corpus))
+        with _making(folder) as new:
+            made = prepare(preset("base", src="en", tgt="de", vocab_size=size), new, **_text(corpus))
             known = made.vocab.src
             full = Subwords([*known.learnt, *(f" <unused{i}>" for i in range(size - len(known)))], known.merges)
-            Vocab(full, full).save(partial / "vocab.json")
+            Vocab(full, full).save(new / "vocab.json")
             for name, side in [("src", made.train.src), ("tgt", made.train.tgt)]:
-                write_ids(partial / f"{name}.txt", (side.ids[a : b - 1] for a, b in pairwise(side.offsets)))
+                write_ids(new / f"{name}.txt", (side.ids[a : b - 1] for a, b in pairwise(side.offsets)))
     return folder
 
 
@@ -97,26 +97,25 @@ def quick_run(corpus):
     c = preset("quick", src="en", tgt="zh" if corpus == "tatoeba" else "de", steps=1500, auto=None)
     shape = f"{c.encoder_layers}-{c.decoder_layers}-{c.d_model}-{c.d_ff}-{c.heads}-{c.norm}-{c.vocab_size}"
     if not (folder := CACHE / f"quick-{corpus}-{shape}").exists():
-        with _making(folder) as partial:
-            train(c, partial, **_text(corpus))
+        with _making(folder) as new:
+            train(c, new, **_text(corpus))
     return Run(folder)
 
 
-def base_run(corpus):
-    "`base` with random weights. It never chooses `EOS`, so a translation is one token longer than its source."
-    if not (folder := CACHE / f"base-{corpus}").exists():
-        config = preset("base", src="en", tgt="de", extra_length=1)
-        vocab = Vocab.load(prepared(corpus, config.vocab_size) / "vocab.json")
-        with _making(folder) as partial:
-            partial.mkdir()
-            torch.manual_seed(0)
-            weights = weights_of(Transformer(config, *vocab.sizes))
-            weights["src_embedding.weight"][EOS] = 0  # its score is then 0, below that of half the vocabulary
-            vocab.save(partial / "vocab.json")
-            save_weights(Run.create(partial, config, {}).path("best"), weights, {"step": 0})
-    return Run(folder)
+def t5_run():
+    return open_run("hf:google-t5/t5-small", "en", "de")
 
 
-def exported(run, precision):
-    folder = run.folder / f"ctranslate2-{precision}"
-    return folder if folder.exists() else to_ctranslate2(run, folder, precision)
+def run_of(shape, corpus):
+    return quick_run(corpus) if shape == "quick" else t5_run()
+
+
+def exported(run, form, precision="fp32"):
+    "`run` as a `model`, or for `ctranslate2` or `huggingface`."
+    write = {
+        "model": to_model,
+        "huggingface": to_huggingface,
+        "ctranslate2": partial(to_ctranslate2, precision=precision),
+    }
+    folder = CACHE / f"{Path(run.name).name}-{form}-{precision}"
+    return folder if folder.exists() else write[form](run, folder)

@@ -13,6 +13,7 @@ from .workers import THREADS, peer_version, proc
 
 SECTIONS = {  # title and unit; is more better?
     "train": ("Training, target tokens a second", True),
+    "fine-tune": ("Fine-tuning, target tokens a second", True),
     "race": ("Training to 35 BLEU, seconds", False),
     "translate": ("Batch translation, output tokens a second", True),
     "latency": ("One sentence, milliseconds", False),
@@ -29,11 +30,12 @@ layers of width 128 and `small` 3+3 of 256, with 8,000 symbols; `base` has 37,00
 and the target also asks for no more memory than it takes. `nn.Transformer` is compiled only where a row says so.
 - **To 35 BLEU**: one run each, decided on the validation set, without reading the corpus. Ours is the shortest of \
 several budgets that gets there; eole's is the first such checkpoint of one longer run.
-- **Translation**: the same weights and tokeniser on both sides. `quick` is trained for 1,500 updates; the `europarl` \
-models translate newstest2014. `base` has random weights, and writes a fixed number of tokens on every side. \
-Hugging Face runs Marian for `base` and its pre-norm twin Pegasus for `quick`, where both get every fourth \
-sentence. The peers' length penalty and stopping rule differ from ours, so some beam outputs do. \
-Their memory includes torch, which our tokeniser imports.
+- **Fine-tuning**: our default recipe on both sides, against `Seq2SeqTrainer` with batches of like lengths and fused \
+AdamW. It runs in bf16 if the CPU has that and it is faster.
+- **Translation**: the same weights on both sides. `quick` is trained for 1,500 updates; its `europarl` model and \
+`t5-small` translate a part of newstest2014. Hugging Face runs our export, and there both sides get every fourth \
+sentence. The peers' length penalty and stopping rule differ from ours, so some beam outputs do. CTranslate2 uses \
+our tokeniser, so its memory includes torch.
 """
 
 
@@ -84,7 +86,9 @@ def _notes(row, peer):
     if "same" in row:
         yield f"{row['sentences']:,} sentences, {row['same']:.0%} alike"
     for name, system in row["systems"].items():
-        if "valid" in system:
+        if "bleu" in system:
+            yield f"{name} {system['bleu']:.1f} BLEU"
+        elif "valid" in system:
             yield f"{name} {system['valid']:.1f} BLEU, {system['test']:.1f} on the test set"
         elif name not in ("ours", peer):
             yield f"{name} {_number(median(system['values']))}"

@@ -21,7 +21,7 @@ def import_torch():
 def first_line(run):
     began, pipes = time.perf_counter(), dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     with subprocess.Popen(
-        [*COMMAND, "translate", run, "--device", "cpu"], env=ENVIRONMENT, text=True, **pipes
+        [*COMMAND, "translate", run.name, "--tgt", "de", "--device", "cpu"], env=ENVIRONMENT, text=True, **pipes
     ) as child:
         print("A dog runs on the beach.", file=child.stdin, flush=True)
         if not child.stdout.readline().strip():
@@ -30,8 +30,8 @@ def first_line(run):
 
 
 def rows(args):
-    for shape in args.shapes(["quick", "base"]):
-        run = inputs.quick_run("multi30k") if shape == "quick" else inputs.base_run("europarl")
+    for shape in args.shapes(["quick", "t5-small"]):
+        run = inputs.run_of(shape, "multi30k")
         jobs = {"ours": partial(first_line, run), PEER: import_torch}
         interleave(jobs, 1)  # fills the caches that a first start leaves on disk
         found = interleave(jobs, args.repeats)

@@ -1,18 +1,22 @@
-"""Target tokens a second, padding excluded, against the faster of `nn.Transformer` and eole."""
+"""Target tokens a second, padding excluded: training against `nn.Transformer` and eole, and fine-tuning against
+transformers."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
 from . import inputs
 from .limit import operations, share
 from .report import figures
-from .workers import Worker, fastest, interleave, peer_version
+from .workers import Worker, fastest, interleave, peer_version, proc
 
 KEYS = ("encoder_layers", "decoder_layers", "d_model", "d_ff", "heads", "vocab_size")
 SHAPES = {"tiny": (4, 4, 128, 256, 4, 8000), "small": (3, 3, 256, 1024, 4, 8000), "base": (6, 6, 512, 2048, 8, 37_000)}
 STEPS = {"tiny": 10, "small": 8, "base": 3}  # in the warm-up, and in each timed stretch
+BF16 = "bf16" in proc("cpuinfo", "flags")  # without it, bf16 is many times slower than fp32
 
 
 def network(*shape):
@@ -63,3 +67,28 @@ def rows(args):
     for shape in args.shapes(["base"] if args.device == "cuda" else SHAPES):
         for corpus in args.corpora(["multi30k", "europarl"]):
             yield cell(shape, corpus, args)
+
+
+def fine_tuning_rows(args):
+    if not args.shapes(["t5-small"]) or not inputs.available("multi30k"):
+        return
+    run, gpu = inputs.t5_run(), args.device == "cuda"
+    setup = dict(config=run.config.model_dump(), steps=20 if gpu else 4, device=args.device)
+    with TemporaryDirectory() as scratch, ExitStack() as stack:
+        (pairs := Path(scratch, "pairs.json")).write_text(json.dumps(inputs.pairs("multi30k", "train")))
+        setup |= dict(scratch=scratch, pairs=pairs)
+        theirs = setup | dict(exported=inputs.exported(run, "huggingface"), prefix=run.direction.leads[0])
+
+        def speed(mixed):
+            with Worker("huggingface.fine_tune", **theirs | dict(steps=1, mixed=mixed)) as worker:
+                return rate([worker.ask() for _ in range(2)][-1])
+
+        mixed = fastest(f"transformers, {args.device}, bf16", [True, False] if gpu or BF16 else [False], speed)
+        workers = {
+            "ours": Worker("ours.fine_tune", run=run.name, **setup),
+            f"transformers, {'bf16' if mixed else 'fp32'}": Worker("huggingface.fine_tune", mixed=mixed, **theirs),
+        }
+        jobs = {name: stack.enter_context(worker).ask for name, worker in workers.items()}
+        interleave(jobs, 1)
+        found = {name: figures(laps, rate) for name, laps in interleave(jobs, args.repeats).items()}
+    yield dict(case="t5-small, multi30k", against="transformers", target=2.5, systems=found)

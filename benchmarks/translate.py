@@ -1,10 +1,11 @@
 """Text in, text out: many sentences at once against CTranslate2 and Hugging Face, and one by one against the first."""
 
 import sys
-from collections import Counter
 from contextlib import ExitStack
 from functools import cache, partial
 from statistics import mean, median
+
+from transformer.evaluation.metrics import bleu
 
 from . import inputs
 from .limit import operations, share
@@ -21,29 +22,21 @@ BACKENDS = [{"CT2_USE_MKL": "0"}, MKL, MKL | {"CT2_USE_EXPERIMENTAL_PACKED_GEMM"
 class Case:
     "A model and the lines that it translates. `singly` gives them one at a time."
 
-    def __init__(self, shape, corpus, device, singly):
+    def __init__(self, shape, corpus, device, singly, every):
         self.shape, self.corpus, self.device, self.singly = shape, corpus, device, singly
         self.name, self.mode = f"{shape}, {corpus}", "singly" if singly else "batch"
-        self.run = inputs.quick_run(corpus) if shape == "quick" else inputs.base_run(corpus)
+        self.run = inputs.run_of(shape, corpus)
         self.vocab, lines = self.run.vocab(), [src for src, _ in inputs.pairs(corpus, "test")]
-        if shape == "base":  # sources of the commonest length, so that every side writes the same number of tokens
-            lines += [src for src, _ in inputs.pairs(corpus, "train")] if device == "cuda" else []
-            lengths = {line: len(self.vocab.src.encode(line)) for line in lines}
-            ((self.length, _),) = Counter(lengths.values()).most_common(1)
-            lines = [line for line, n in lengths.items() if n == self.length][: 64 if device == "cpu" else 1024]
-        elif corpus == "europarl":
-            lines = lines[::3]  # long, and slow for a model that has learnt little
+        self.text = inputs.exported(self.run, "model")  # where the peers find the vocabulary and the settings
+        if device == "cpu":  # news is long, and slow for a large model or one that has learnt little
+            lines = lines[:: 1 if shape == "quick" and corpus != "europarl" else 3 if shape == "quick" else every]
         self.lines = lines[: 400 if shape == "quick" else 5] if singly else lines
-        self.few = self.lines[:: 4 if shape == "quick" else 2]  # for trials and warm-ups
-        self.for_hf = self.few if shape == "quick" else self.lines
+        self.few = self.lines[:: 2 if singly and shape != "quick" else 4 if shape == "quick" else 8]  # for trials
+        self.for_hf = self.lines[:: 4 if device == "cpu" else 1]
 
     def ask(self, worker, lines, **options):
         answer = worker.ask(lines=lines, singly=self.singly, **options)
-        lengths = [
-            self.length + 1 if self.shape == "base" else len(self.vocab.tgt.encode(text))
-            for text in answer["translations"]
-        ]
-        answer["tokens"] = sum(lengths) + len(lines)  # with each `EOS`
+        answer["tokens"] = sum(len(self.vocab.tgt.encode(text)) + 1 for text in answer["translations"])  # with `EOS`
         return answer | {"texts": dict(zip(lines, answer["translations"], strict=True))}
 
     def speed(self, start, lines=None, **options):
@@ -69,9 +62,9 @@ class Case:
 
 def ctranslate2(case, precision):
     "How to start it, and its batch size for a beam. Libraries and batches are tried with one translator on each core."
-    setup = dict(run=case.run.folder, exported=inputs.exported(case.run, precision), precision=precision)
+    setup = dict(run=case.text, exported=inputs.exported(case.run, "ctranslate2", precision), precision=precision)
     key, apart = f"{CT2} {precision}, {case.shape}, {case.mode}", dict(inter=THREADS, intra=1)
-    sizes = [128, 512, 2048] if case.shape == "quick" else [256, 512, 1024]
+    sizes = [128, 512, 2048] if case.shape == "quick" else [512, 1024, 2048]
 
     def start(env, threads):
         return partial(Worker, "ctranslate2.translate", env, **setup, **threads)
@@ -87,7 +80,9 @@ def ctranslate2(case, precision):
 
 
 def hugging_face(case, precision):
-    setup = dict(run=case.run.folder, weights=case.run.weights_path(), precision=precision, device=case.device)
+    setup = dict(
+        run=case.text, exported=inputs.exported(case.run, "huggingface"), precision=precision, device=case.device
+    )
 
     def start(attention):
         return partial(Worker, "huggingface.translate", **setup, attention=attention)
@@ -107,7 +102,8 @@ def peers(case, precision):
 def compare(case, precision, repeats):
     "The rows of one model and precision. Greedy search goes first, since a process's peak memory only rises."
     beams, starts, options = [1, 4] if case.device == "cpu" else [4], {}, {}
-    starts["ours"] = partial(Worker, "ours.translate", run=case.run.folder, precision=precision, device=case.device)
+    setup = dict(run=case.run.name, tgt=case.run.config.tgt, precision=precision, device=case.device)
+    starts["ours"] = partial(Worker, "ours.translate", **setup)
     for name, (start, batch_size) in peers(case, precision):
         starts[name] = start
         options |= {(name, beam): {"tokens": batch_size(beam)} for beam in beams}
@@ -141,11 +137,16 @@ def row(case, lines, precision, beam, peer, found):
         systems={name: figures(answers, value) for name, answers in found.items() if name in ("ours", peer)},
         sentences=len(lines),
     )
+    if peer and case.shape != "quick" and not case.singly:
+        references = dict(inputs.pairs(case.corpus, "test"))
+        for name in "ours", peer:
+            texts = found[name][-1]["texts"]
+            result["systems"][name]["bleu"] = bleu([*texts.values()], [references[line] for line in texts], "de")
     if peer:
         result["same"] = mean(text == ours["texts"][line] for line, text in found[peer][-1]["texts"].items())
         if (precision, beam) == ("fp32", 1) and result["same"] < 0.9:
             sys.exit(f"benchmark: {peer} agrees with only {result['same']:.0%} of our translations ({result['case']})")
-    sources = sum(len(case.vocab.src.encode(line)) + 1 for line in lines)
+    sources = sum(len(case.vocab.source(line)) + len(case.vocab.leads[0]) + 1 for line in lines)
     work = operations(
         case.run.config.model_dump() | {"vocab_size": len(case.vocab.tgt)}, sources, beam * ours["tokens"]
     )
@@ -154,8 +155,8 @@ def row(case, lines, precision, beam, peer, found):
 
 def rows(args, singly=False):
     quick = ["multi30k"] if singly else ["multi30k", "europarl", "tatoeba"]
-    for shape in args.shapes(["quick", "base"] if args.device == "cpu" else ["base"]):
-        for corpus in args.corpora(quick if shape == "quick" else ["europarl"]):
-            case = Case(shape, corpus, args.device, singly)
+    for shape in args.shapes(["quick", "t5-small"]):
+        for corpus in args.corpora(quick if shape == "quick" else ["newstest"]):
+            case = Case(shape, corpus, args.device, singly, args.every)
             for precision in ["int8", "fp32"] if args.device == "cpu" else ["bf16"]:
                 yield from compare(case, precision, args.repeats)

@@ -13,7 +13,7 @@ from tempfile import TemporaryFile
 ROOT = Path(__file__).parents[1]
 CACHE = ROOT / "benchmarks/cache"
 THREADS = len(os.sched_getaffinity(0))
-ENVIRONMENT = os.environ | {"OMP_NUM_THREADS": str(THREADS), "MKL_NUM_THREADS": str(THREADS), "HF_HUB_OFFLINE": "1"}
+ENVIRONMENT = os.environ | {"OMP_NUM_THREADS": str(THREADS), "MKL_NUM_THREADS": str(THREADS)}
 PEERS = str(ROOT / ".venv-peers/bin/python") if (ROOT / ".venv-peers").exists() else sys.executable
 COMMAND = [sys.executable, "-m", "transformer"]
 

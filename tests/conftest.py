@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from functools import cache
 
 import pytest
 import torch
@@ -64,6 +65,19 @@ def _trained(tmp_path_factory):
 def run(_trained, tmp_path):
     "A copy of a run that has learnt the bundled sample."
     return shutil.copytree(_trained, tmp_path / "trained")
+
+
+@pytest.fixture(scope="session")
+def stand_in(tmp_path_factory):
+    "For a kind of pretrained model, the folder of a small one, and that model in transformers."
+
+    @cache
+    def made(kind):
+        from tests.pretrained.stand_ins import make  # transformers takes seconds to import
+
+        return (folder := tmp_path_factory.mktemp("pretrained") / kind), make(kind, folder)
+
+    return made
 
 
 @pytest.fixture

@@ -136,8 +136,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                               'transformer/corpus/sentencepieces.py'),
                                                    'transformer.corpus.sentencepieces.SentencePieces.unknown': ( 'corpus/sentencepieces.html#sentencepieces.unknown',
                                                                                                                  'transformer/corpus/sentencepieces.py'),
-                                                   'transformer.corpus.sentencepieces._m2m_table': ( 'corpus/sentencepieces.html#_m2m_table',
-                                                                                                     'transformer/corpus/sentencepieces.py'),
                                                    'transformer.corpus.sentencepieces.generation_settings': ( 'corpus/sentencepieces.html#generation_settings',
                                                                                                               'transformer/corpus/sentencepieces.py'),
                                                    'transformer.corpus.sentencepieces.parsed': ( 'corpus/sentencepieces.html#parsed',

@@ -2,6 +2,8 @@
 
 import ctranslate2
 
+from transformer.data import EOS
+
 from ..workers import serve
 from .text import Text
 
@@ -11,19 +13,17 @@ def translate(run, exported, precision, inter, intra):
     engine = ctranslate2.Translator(
         exported, compute_type=kind, inter_threads=inter, intra_threads=intra, max_queued_batches=-1
     )
-    symbols, ids = text.vocab.src.symbols, {symbol: i for i, symbol in enumerate(text.vocab.tgt.symbols)}
+    vocab, extra = text.vocab, text.config["extra_length"]
+    symbols, written = (getattr(side, "pieces", side.symbols) for side in (vocab.src, vocab.tgt))
+    ids, end = {symbol: i for i, symbol in enumerate(written)}, [EOS] * bool(vocab.origin)
 
     def answer(lines, beam, tokens):
-        def search(sources, steps):
-            pending = engine.translate_batch(
-                [[symbols[i] for i in source] for source in sources],
-                beam_size=beam,
-                length_penalty=text.config["alpha"],
-                max_decoding_length=steps,
-                asynchronous=True,
-            )
-            return ([ids[token] for token in each.result().hypotheses[0]] for each in pending)
-
-        return text.translate(lines, search, tokens * intra, inter)
+        sources, pending = [vocab.source(line) for line in lines], {}
+        for rows, steps in text.batches(sources, tokens * intra, inter):
+            batch = [[symbols[i] for i in (*vocab.leads[0], *sources[row], *end)] for row in rows]
+            how = dict(beam_size=beam, length_penalty=text.config["alpha"], max_decoding_length=steps)
+            pending |= zip(rows, engine.translate_batch(batch, asynchronous=True, **how), strict=True)
+        found = (pending[row].result().hypotheses[0][: len(source) + extra] for row, source in enumerate(sources))
+        return [vocab.tgt.decode(ids[token] for token in target) for target in found]
 
     serve(answer, "cpu")

@@ -1,67 +1,58 @@
-"""Hugging Face `generate` with our weights: Marian for post-norm, and its pre-norm twin Pegasus otherwise."""
+"""The transformers library: `generate` on the folder that `transformer export` writes, and its `Seq2SeqTrainer`."""
 
-import re
+import json
+from pathlib import Path
 
 import torch
-from safetensors.torch import load_file
-from torch.nn.utils.rnn import pad_sequence
-from transformers import AutoConfig, AutoModelForSeq2SeqLM
+import transformers
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
-from transformer.data import BOS, EOS, PAD
-
-from ..workers import serve
+from ..workers import Laps, serve
 from .text import Text
 
-NAMES = {  # ours: theirs, applied in this order
-    r"src_embedding": "shared",
-    r"^(\w+coder)_norm": r"\1.layer_norm",
-    r"^(\w+coder)\.(\d+)": r"\1.layers.\2",
-    r"residuals\.0\.norm": "self_attn_layer_norm",
-    r"^(decoder.*)residuals\.1\.norm": r"\1encoder_attn_layer_norm",
-    r"residuals\.\d\.norm": "final_layer_norm",
-    r"self_attention": "self_attn",
-    r"cross_attention": "encoder_attn",
-    r"\.(q|k|v|out)(uery|ey|alue)?\.": r".\1_proj.",
-    r"feed_forward\.up": "fc1",
-    r"feed_forward\.down": "fc2",
-}
 
-
-def _network(c, vocab_size, weights):
-    shape = {"layers": "{}_layers", "attention_heads": "heads", "ffn_dim": "d_ff"}
-    config = AutoConfig.for_model(
-        "marian" if c["norm"] == "post" else "pegasus",
-        **{
-            f"{stack}_{theirs}": c[ours.format(stack)]
-            for stack in ("encoder", "decoder")
-            for theirs, ours in shape.items()
-        },
-        **dict(vocab_size=vocab_size, d_model=c["d_model"], activation_function=c["activation"], scale_embedding=True),
-        **dict(pad_token_id=PAD, eos_token_id=EOS, forced_eos_token_id=None, decoder_start_token_id=BOS),
-    )
-    network = AutoModelForSeq2SeqLM.from_config(config).eval().requires_grad_(False)
-    for name, tensor in load_file(weights).items():
-        for ours, theirs in NAMES.items():
-            name = re.sub(ours, theirs, name)
-        network.model.get_parameter(name).data = tensor
-    for stack in (network.model.encoder, network.model.decoder):  # it puts all the sines before the cosines
-        table = stack.embed_positions.weight
-        table.data = torch.stack(table.chunk(2, dim=1), dim=2).flatten(1)
-    return network
-
-
-def translate(run, weights, precision, device, attention):
-    text = Text(run)
-    network = _network(text.config, len(text.vocab.tgt), weights)
-    network.to(device, {"fp32": torch.float32, "bf16": torch.bfloat16}[precision]).set_attn_implementation(attention)
+def translate(run, exported, precision, device, attention):
+    text, tokenizer = Text(run), AutoTokenizer.from_pretrained(exported)
+    dtype = {"fp32": torch.float32, "bf16": torch.bfloat16}[precision]
+    network = AutoModelForSeq2SeqLM.from_pretrained(exported, dtype=dtype, attn_implementation=attention).to(device)
+    lead = "".join(text.vocab.src.symbols[i] for i in text.vocab.leads[0])
 
     @torch.inference_mode()
     def answer(lines, beam, tokens):
-        def search(sources, steps):
-            src = pad_sequence([torch.tensor([*ids, EOS]) for ids in sources], True, PAD).to(device)
-            options = dict(num_beams=beam, length_penalty=text.config["alpha"], early_stopping=True) if beam > 1 else {}
-            return network.generate(src, attention_mask=src != PAD, max_new_tokens=steps, **options)[:, 1:].tolist()
-
-        return text.translate(lines, search, tokens)
+        found = {}
+        for rows, steps in text.batches([text.vocab.source(line) for line in lines], tokens):
+            batch = tokenizer([f"{lead} {lines[row]}".strip() for row in rows], return_tensors="pt", padding=True)
+            options = dict(length_penalty=text.config["alpha"], early_stopping=True) if beam > 1 else {}
+            ids = network.generate(**batch.to(device), num_beams=beam, max_length=steps + 1, **options)
+            found |= zip(rows, tokenizer.batch_decode(ids, skip_special_tokens=True), strict=True)
+        return [found[row] for row in range(len(lines))]
 
     serve(answer, device)
+
+
+def fine_tune(exported, pairs, prefix, scratch, config, steps, mixed, device):
+    "With the same weights frozen, dropout and loss as ours, and batches of like lengths with about as many tokens."
+    tokenizer = AutoTokenizer.from_pretrained(exported)
+    network = AutoModelForSeq2SeqLM.from_pretrained(exported, dropout_rate=config["dropout"])
+    network.shared.requires_grad_("embeddings" not in config["freeze"])
+    data = [tokenizer(prefix + src, text_target=tgt) for src, tgt in json.loads(Path(pairs).read_bytes())]
+    longer = sum(max(len(each["input_ids"]), len(each["labels"])) for each in data) / len(data)
+    laps = Laps(device)
+
+    class Timed(transformers.Seq2SeqTrainer):
+        tokens = updates = 0
+
+        def training_step(self, model, inputs, *args, **options):
+            if self.updates and self.updates % steps == 0:
+                laps.end(self.tokens)
+            self.tokens, self.updates = self.tokens + int((inputs["labels"] >= 0).sum()), self.updates + 1
+            return super().training_step(model, inputs, *args, **options)
+
+    how = transformers.Seq2SeqTrainingArguments(
+        f"{scratch}/huggingface",
+        **dict(use_cpu=device == "cpu", bf16=mixed, optim="adamw_torch_fused", learning_rate=config["lr"]),
+        **dict(label_smoothing_factor=config["smoothing"], save_strategy="no", disable_tqdm=True, report_to="none"),
+        per_device_train_batch_size=round(config["batch_tokens"] / longer),
+        train_sampling_strategy="group_by_length",
+    )
+    Timed(network, how, transformers.DataCollatorForSeq2Seq(tokenizer, network), data).train()

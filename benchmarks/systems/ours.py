@@ -1,5 +1,9 @@
 """This toolkit, through its Python interface."""
 
+import json
+from pathlib import Path
+
+from transformer.config import Config
 from transformer.experiment import train as fit
 from transformer.presets import preset
 from transformer.translate import Translator
@@ -7,20 +11,26 @@ from transformer.translate import Translator
 from ..workers import Laps, serve
 
 
-def train(data, scratch, model, batch_tokens, steps, device):
-    "The process is ended long before the first validation or save."
-    laps, never = Laps(device), 1_000_000
+def _timed(config, scratch, steps, **inputs):
+    "The process is ended long before the first save, and validates at most before its warm-up."
+    laps, never = Laps(config.device), 1_000_000
 
     def watch(run):
-        last = run.records("train")[-1]
-        if last["step"] % steps == 0:
+        if (last := run.records()[-1])["kind"] == "train" and last["step"] % steps == 0:
             laps.end(last["tokens"])
 
-    intervals = dict(log_every=steps, valid_every=never, save_every=never)
-    config = preset("base", **model, **intervals, batch_tokens=batch_tokens, accumulate=1, device=device)
-    fit(config, f"{scratch}/ours", data=data, watch=watch)
+    fit(config.replace(log_every=steps, valid_every=never, save_every=never), f"{scratch}/ours", watch=watch, **inputs)
 
 
-def translate(run, precision, device):
-    translator = Translator.load(run, device=device, precision=precision)
+def train(data, scratch, model, batch_tokens, steps, device):
+    _timed(preset("base", **model, batch_tokens=batch_tokens, accumulate=1, device=device), scratch, steps, data=data)
+
+
+def fine_tune(run, pairs, scratch, config, steps, device):
+    pairs = list(map(tuple, json.loads(Path(pairs).read_bytes())))
+    _timed(Config(**config).replace(device=device), scratch, steps, init=run, train=pairs, valid=pairs[:2])
+
+
+def translate(run, tgt, precision, device):
+    translator = Translator.load(run, device=device, precision=precision, src="en", tgt=tgt)
     serve(lambda lines, beam: translator.translate(lines, beam=beam, split=False), device)

@@ -42,11 +42,9 @@ def test_a_model_stands_alone_and_holds_no_text_or_path(cli, run):
 
 
 @pytest.fixture
-def hub(cli, run, tmp_path):
-    "A server that has the model `owner/name`; the variables that point to it; and the paths that it was asked for."
-    cli("export", run, "--format", "model", "--out", "model")
-    files = {path.name: content for path, content in snapshot("model").items()} | {"code.py": b"raise SystemExit"}
-    commit, asked = "c" * 40, []
+def hub(tmp_path):
+    "A server that has `files` as `owner/name`; the variables that point to it; and the paths that it was asked for."
+    files, commit, asked = {"code.py": b"raise SystemExit"}, "c" * 40, []
 
     class Hub(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -74,12 +72,30 @@ def hub(cli, run, tmp_path):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         own = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path / "cache")}
         own |= {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1", "HF_HUB_DISABLE_TELEMETRY": "1"}
-        yield {key: value for key, value in os.environ.items() if not key.startswith("HF_")} | own, asked
+        yield {key: value for key, value in os.environ.items() if not key.startswith("HF_")} | own, files, asked
         server.shutdown()
 
 
-def test_only_an_hf_name_is_fetched(hub):
-    environment, asked = hub
+def test_a_pretrained_model_is_checked_first_and_fetched_once(hub, stand_in):
+    (environment, files, asked), (folder, _) = hub, stand_in("nllb")
+    files |= {path.name: content for path, content in snapshot(folder).items()} | {"pytorch_model.bin": b"unused"}
+    command = ["translate", "hf:owner/name", "--src", "en", "--tgt", "de"]
+    (expected,) = Translator.load(folder, src="en", tgt="de").translate(LINES[:1])
+    first = process(*command, stdin=LINES[0], env=environment)
+    assert first.out == f"{expected}\n" and "100%" in first.err
+    assert not any(path.endswith((".bin", ".py")) for path in asked)
+    asked.clear()
+    assert process(*command, stdin=LINES[0], env=environment) == (0, first.out, "") and not asked
+
+    files["config.json"] = b'{"model_type": "llama"}'
+    refused = process("info", "hf:owner/name", env=environment | {"HF_HOME": environment["HF_HOME"] + "2"})
+    assert "architecture is llama" in refused.err and not any("safetensors" in path for path in asked)
+
+
+def test_only_an_hf_name_is_fetched(cli, run, hub):
+    environment, files, asked = hub
+    cli("export", run, "--format", "model", "--out", "model")
+    files |= {path.name: content for path, content in snapshot("model").items()}
     assert "not a run folder" in process("translate", "owner/name", env=environment).err and not asked
     expected = Translator.load("model").translate(LINES[:1])
     for more in {}, {"HF_HUB_OFFLINE": "1"}:

@@ -1,6 +1,7 @@
 """Each page's commands and Python examples run, in order, in an empty folder.
 
-The corpora are stood in for by the bundled sample, and every model is shrunk. Nothing else is changed.
+The corpora are stood in for by the bundled sample, every model is shrunk, and a small T5 stands in for any
+that would be downloaded. Nothing else is changed.
 """
 
 import io
@@ -13,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import ROOT, write_lines
-from transformer import datasets
+from transformer import datasets, pretrained
 from transformer.datasets.sample import sample_pairs
 from transformer.experiment.inputs import Inputs
 
@@ -24,15 +25,20 @@ SMALL |= dict(accumulate=1, extra_length=9, beam=2)
 
 
 @pytest.fixture
-def shrunk(cli, monkeypatch):
+def shrunk(cli, monkeypatch, stand_in):
     def read(split, src, tgt):
         pairs = sample_pairs(split if split in ("train", "valid") else "test", src, tgt)
         return pairs[: 100 if split == "train" else 5]
 
     for name, dataset in datasets.DATASETS.items():
         monkeypatch.setitem(datasets.DATASETS, name, dataset._replace(read=read))
-    settle = Inputs.settle
-    monkeypatch.setattr(Inputs, "settle", lambda *args, **how: settle(*args, **how).replace(**SMALL))
+
+    def settle(*args, whole=Inputs.settle, **how):
+        config = whole(*args, **how)
+        return config.replace(steps=2) if config.vocab == "sentencepiece" else config.replace(**SMALL)
+
+    monkeypatch.setattr(Inputs, "settle", settle)
+    monkeypatch.setattr(pretrained, "_fetch", lambda name: stand_in("t5")[0])
     for split in "train", "valid", "test":
         write_lines(f"{split}.en", [src for src, _ in read(split, "en", "de")])
         for lang in "de", "zh":

@@ -24,9 +24,9 @@ from typing import Any, TextIO
 
 from ..config import BUDGETS, Config, Sampling, one_budget
 from ..corpus.sentencepieces import FILES
-from ..datasets import DATASETS, dataset_languages
+from ..datasets import DATASETS, dataset_languages, is_prepared
 from ..evaluation.held_out import held_out_pairs
-from ..files import UserError, atomic, protect
+from ..files import UserError, atomic, protect, read_json
 from ..files.lines import COMPRESSORS, File, Pair
 from ..presets import fine_tuning, preset, read_settings
 from ..pretrained import open_parent
@@ -57,7 +57,10 @@ def config_of(args: Namespace, planned: dict[str, Any] | None = None) -> Config:
     if getattr(args, "init", None):
         resumed = Path(args.out, "run.json").exists()  # then the parent may be gone
         src, tgt = changes.get("src"), changes.get("tgt")
-        if args.data in DATASETS and not resumed:
+        if is_prepared(args.data):
+            held = read_json(Path(args.data, "prepared.json"))["config"]
+            src, tgt = src or held["src"], tgt or held["tgt"]
+        elif args.data in DATASETS:
             src, tgt = dataset_languages(args.data, src, tgt)
         start = Run(args.out) if resumed else open_parent(args.init, src, tgt)
         config = start.config if resumed or start.data["starting_weights"] else fine_tuning(start.config)

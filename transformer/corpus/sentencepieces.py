@@ -120,10 +120,13 @@ def generation_settings(files: Mapping[str, bytes]) -> dict[str, Any]:
     return parsed(files, "config.json") | {key: value for key, value in given.items() if value is not None}
 
 
-def _m2m_table(files: Mapping[str, bytes]) -> dict[str, int]:
-    table, about = parsed(files, "vocab.json"), parsed(files, SETTINGS[3]) | parsed(files, SETTINGS[2])
-    codes = re.findall(r"__\w+__", str([about.get(f"{kind}_special_tokens") for kind in ("additional", "extra")]))
-    return table | {code: row for row, code in enumerate(dict.fromkeys(codes), len(table))}
+_M2M_LANGUAGES = {  # in the order of their ids, which its files do not give
+    "m2m100": """af am ar ast az ba be bg bn br bs ca ceb cs cy da de el en es et fa ff fi fr fy ga gd gl gu ha he hi
+        hr ht hu hy id ig ilo is it ja jv ka kk km kn ko lb lg ln lo lt lv mg mk ml mn mr ms my ne nl no ns
+        oc or pa pl ps pt ro ru sd si sk sl so sq sr ss su sv sw ta th tl tn tr uk ur uz vi wo xh yi yo zh
+        zu""",
+    "wmt21": "en ha is ja cs ru zh de",
+}
 
 
 def sides_of(files: Mapping[str, bytes]) -> tuple[SentencePieces, SentencePieces]:
@@ -139,7 +142,9 @@ def sides_of(files: Mapping[str, bytes]) -> tuple[SentencePieces, SentencePieces
     if "tokenizer.json" in files:
         table = (cutter := parsed(files, "tokenizer.json")).get_vocab()
     elif c["model_type"] == "m2m_100":
-        cutter, table = parsed(files, "sentencepiece.bpe.model"), _m2m_table(files)
+        cutter, table = parsed(files, "sentencepiece.bpe.model"), parsed(files, "vocab.json")
+        codes = _M2M_LANGUAGES[about.get("language_codes", "m2m100")].split()
+        table |= {f"__{code}__": row for row, code in enumerate(codes, len(table))}
     else:
         cutter = parsed(files, "spiece.model")
         table = {piece: row for row, piece in enumerate(cutter.id_to_piece(list(range(len(cutter)))))}

@@ -226,7 +226,7 @@ class Trainer:
         p.stale = 0 if improved else p.stale + scheduled
         now = time.monotonic()
         p.validated, p.seconds = p.step, now - self._started
-        if scheduled:  # the closing validation must not hand time back to a finished run
+        if scheduled or not p.step:  # the closing validation must not hand time back to a finished run
             p.validation_seconds = now - started
         names = {"bleu": "greedy sacreBLEU", "forced_bleu": "teacher-forced sacreBLEU"}
         numbers = ", ".join(f"{names.get(k, k)} {value:.2f}" for k, value in scores.items() if isinstance(value, float))

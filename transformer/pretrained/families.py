@@ -99,6 +99,7 @@ class Family(NamedTuple):
     settings: Callable[[Json], dict[str, Any]]
     names: dict[str, str]
     shared: str  # its name for an embedding that both sides use
+    tuning: dict[str, Any]
 
     def name_of(self, ours: str, gated: bool) -> str:
         for pattern, theirs in self.names.items():
@@ -106,10 +107,12 @@ class Family(NamedTuple):
         return ours.replace(".up.", ".wi_1." if gated else ".wi.")  # only T5's is left
 
 
+_GENTLY = dict(lr=1e-4, dropout=0.1, smoothing=0.1)
+_BOLDLY = dict(lr=1e-3, dropout=0, smoothing=0, freeze="embeddings")
 FAMILIES = {
-    "marian": Family(marian, _LIKE_THE_PAPER, "model.shared.weight"),
-    "m2m_100": Family(m2m100, _LIKE_THE_PAPER, "model.shared.weight"),
-    **dict.fromkeys(["t5", "mt5"], Family(t5, _T5, "shared.weight")),
+    "marian": Family(marian, _LIKE_THE_PAPER, "model.shared.weight", _GENTLY),
+    "m2m_100": Family(m2m100, _LIKE_THE_PAPER, "model.shared.weight", _GENTLY),
+    **dict.fromkeys(["t5", "mt5"], Family(t5, _T5, "shared.weight", _BOLDLY)),
 }
 
 

@@ -137,8 +137,7 @@ def _as_marian(model: Transformer, vocab: Vocab, c: Config) -> tuple[Tensors, Fi
 def _check_scores(folder: Path, model: Transformer, rows: Rows) -> None:
     if not find_spec("transformers"):
         return notice("transformers is not installed, so the export is not checked against it.")
-    (library := import_module("transformers")).logging.disable_progress_bar()
-    theirs, batch = library.AutoModelForSeq2SeqLM.from_pretrained(folder), probe(model)
+    theirs, batch = import_module("transformers").AutoModelForSeq2SeqLM.from_pretrained(folder), probe(model)
     src, tgt = (torch.tensor(_inverse(each[:size])) for each, size in zip(rows, model.sizes, strict=True))
     read = tgt[batch.tgt_in]
     read[:, 0] = theirs.generation_config.decoder_start_token_id

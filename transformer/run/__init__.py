@@ -68,7 +68,17 @@ def claim(folder: Path) -> Iterator[None]:
 
 # %% ../../nbs/run/00_run.ipynb #7fad66be
 FREE_SETTINGS = {*BUDGETS, "device", "precision", "log_every", "valid_every", "save_every", "keep", "patience"}
-FREE_SETTINGS |= {"tensorboard", "compile", "pieces", "average", "beam", "alpha", "extra_length", "early_stop", "auto"}
+FREE_SETTINGS |= {
+    "tensorboard",
+    "compile",
+    "pieces",
+    "average",
+    "beam",
+    "alpha",
+    "extra_length",
+    "early_stop",
+    "auto",
+}
 WEIGHTS = ("best", "last", "average")
 Record = dict[str, Any]
 _MODEL_FILES = ["run.json", "vocab.json", "model.safetensors"]

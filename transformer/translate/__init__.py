@@ -269,7 +269,7 @@ class Translator:
         return found
 
     def settings(self, beam: int) -> SearchConfig:
-        return SearchConfig(**self.config.model_dump(include={*SearchConfig.model_fields}) | {"beam": beam})
+        return SearchConfig(beam=beam, **self.config.model_dump(include={"alpha", "extra_length", "early_stop"}))
 
     def _distinct(self, ranked: list[Hypothesis]) -> list[Hypothesis]:
         "Other tokens may spell the same text; the best of them stays."
