@@ -22,5 +22,7 @@ def operations(c, sources, targets):
 
 
 def share(rate, precision, device):
-    "The fields of a row for `rate` operations a second."
+    "The fields of a row for `rate` operations a second. Without VNNI, torch's int8 product is too slow to be a limit."
+    if rate > 2 * limit(precision, device):
+        return {}
     return {"share": rate / limit(precision, device), "limit": {precision: limit(precision, device)}}

@@ -44,7 +44,8 @@ def figures(answers, value):
 
 
 def machine(device):
-    hardware = f"{proc('cpuinfo', 'model name')} with {torch.backends.cpu.get_cpu_capability()}, {THREADS} thread{'s' * (THREADS > 1)}"
+    cpu = f"{proc('cpuinfo', 'model name')} with {torch.backends.cpu.get_cpu_capability()}"
+    hardware = f"{cpu}, {THREADS} thread{'s' * (THREADS > 1)}"
     versions = {"Python": platform.python_version(), "torch": version("torch")}
     versions |= {name: peer_version(name) for name in ("eole", "ctranslate2", "transformers")}
     hardware = f"{torch.cuda.get_device_name()}, with {hardware}" if device == "cuda" else hardware

@@ -30,6 +30,11 @@ def test_a_stored_run_translates_as_it_did(stored, folder):
         assert (found.text, found.score) == (text, pytest.approx(score, abs=1e-3)), source
 
 
+def test_a_stored_fine_tuned_model_translates_as_it_did():
+    expected = json.loads((STORED / "format-2/fine-tuned.json").read_text(encoding="utf-8"))
+    assert Translator.load(STORED / "format-2/fine-tuned").translate(expected) == list(expected.values())
+
+
 def test_a_stored_run_resumes_on_its_stored_data(stored, cli):
     result = cli("train", "--config", "run/run.json", "--data", "prepared", "--out", "run", "--steps", 302)
     assert "Resuming at step 300" in result.err
