@@ -105,3 +105,5 @@ def test_a_downloaded_model_agrees_on_news(name, news):
     if name.endswith("/t5-small"):
         (text,) = translator.translate(["Use {name} now."])
         assert "{name}" in text and "unk" not in text
+        side, text = translator.vocab.src, "Add ½ cup"
+        assert side.decode(side.encode(text), side.unknown(text)) == "Add 1⁄2 cup"

@@ -31,6 +31,7 @@ def test_transformers_translates_as_we_do(cli, settings):
     cli("train", "--data", "sample", "--out", "run", "--steps", 150, *TINY, *settings)
     cli("export", "run", *EXPORT, "--data", "sample")
     assert share_alike("run", SOURCES) == 1
+    assert "for transformers alone" in cli("info", "exported", status=1).err
     card = Path("exported/README.md").read_text(encoding="utf-8")
     assert "AutoModelForSeq2SeqLM" in card and "sacreBLEU" in card and str(Path.cwd()) not in card
 

@@ -20,8 +20,13 @@ WAY = ["--src", "en", "--tgt", "de"]
 
 
 @pytest.fixture
-def copy_of(stand_in, cli):
-    return lambda kind: Path(shutil.copytree(stand_in(kind)[0], kind))
+def copy_of(stand_in, cli, capsys):
+    def copy(kind):
+        folder, _ = stand_in(kind)
+        capsys.readouterr()  # what transformers said
+        return Path(shutil.copytree(folder, kind))
+
+    return copy
 
 
 def edit(path, **changes):
@@ -80,7 +85,7 @@ FAULTS = [
     ("t5", lambda f: edit(f / "config.json", auto_map={"AutoModel": "x.Y"}), "code of its own"),
     ("t5", lambda f: edit(f / "tokenizer_config.json", auto_map={}), "code of its own"),
     ("t5", lambda f: edit(f / "config.json", d_ff=65), "does not fit config.json"),
-    ("t5", lambda f: edit(f / "config.json", num_decoder_layers=1), "has no place for"),
+    ("t5", lambda f: edit(f / "config.json", num_layers=1), "has no place for"),
     ("t5", lambda f: edit(f / "config.json", vocab_size=50), "the network only 50"),
     ("t5", lambda f: edit(f / "config.json", num_heads="many"), "heads"),
     ("t5", lambda f: without(f, "decoder.final"), "final_layer_norm.weight is missing"),
@@ -111,10 +116,17 @@ def test_a_direction_that_it_lacks_is_refused(cli, copy_of, corpus, run):
     assert "does not translate into zh" in cli("translate", folder, "--tgt", "zh", status=1).err
     assert "name the language to translate from" in cli("translate", copy_of("m2m100"), "--tgt", "de", status=1).err
     assert "from en to de, not" in cli("translate", run, "--tgt", "fr", status=1).err
-    assert "into fr" in cli("train", "--init", folder, *corpus[:-1], "fr", "--out", "new", status=1).err
+    assert "into fr" in cli("train", "--init", copy_of("marian"), *corpus[:-1], "fr", "--out", "new", status=1).err
     chinese = ["--data", "sample", "--src", "en", "--tgt", "zh", "--out", "new"]
     assert "cannot spell this zh" in cli("train", "--init", copy_of("mt5"), *chinese, status=1).err
     assert not Path("new").exists()
+
+
+def test_t5_can_learn_a_new_direction(cli, copy_of, corpus):
+    reverse = ["--train", "a.de", "a.en", "--src", "de", "--tgt", "en"]
+    cli("train", "--init", copy_of("t5"), *reverse, "--out", "tuned", "--steps", 1)
+    cli("export", "tuned", "--format", "huggingface", "--out", "exported")
+    assert open_run("exported", "de").direction.leads[0] == "translate German to English: "
 
 
 def test_fine_tuning_resumes_without_the_original_and_never_ends_worse(cli, copy_of, corpus):
@@ -132,6 +144,7 @@ def test_fine_tuning_resumes_without_the_original_and_never_ends_worse(cli, copy
 @pytest.mark.parametrize("part", ["embeddings", "encoder", "none"])
 def test_what_is_frozen_stays(cli, copy_of, corpus, part):
     cli("prepare", "--init", folder := copy_of("marian"), *corpus, "--out", "data")
+    assert "with --init" in cli("train", "--data", "data", "--out", "tuned", status=1).err
     cli("train", "--init", folder, "--data", "data", "--out", "tuned", "--steps", 2, "--set", f"freeze={part}")
     before, after = open_run(folder).tensors(), Run("tuned").tensors("last")
     kept = {name for name in before if before[name].equal(after[name]) and "key.bias" not in name}

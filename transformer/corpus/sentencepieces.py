@@ -50,6 +50,7 @@ class SentencePieces:
         self.rows = [reserved[0], last, *reserved[1:], *others]  # for each of our ids, the model's
         self.pieces = [named.get(row) or f"<unused{row}>" for row in self.rows]
         self.symbols = [piece.replace("▁", " ") for piece in self.pieces]
+        self.symbols[UNK] = "\ufffd"  # where single tokens are shown
         self.marks = {piece: i for i, piece in enumerate(self.pieces) if _MARK.fullmatch(piece) or i in (PAD, EOS)}
         self._ids = {piece: i for i, piece in enumerate(self.pieces) if piece not in self.marks}
         self.barred = sorted({*self.marks.values(), *map(self.rows.index, rules.barred)} - {EOS, UNK})
@@ -63,9 +64,12 @@ class SentencePieces:
         if hasattr(self.cutter, "piece_to_id"):
             return self.cutter.encode(text, out_type=str)
         found, unknown = self.cutter.encode(text, add_special_tokens=False), self.rows[UNK]
-        if unknown not in (ids := found.ids):
+        if unknown not in found.ids:
             return found.tokens
-        return [text[a:b] if i == unknown else t for i, t, (a, b) in zip(ids, found.tokens, found.offsets, strict=True)]
+        if self.cutter.normalizer:  # it makes three characters of ½, and only one may be unknown
+            found = self.cutter.encode(text := self.cutter.normalizer.normalize_str(text), add_special_tokens=False)
+        spans = zip(found.ids, found.tokens, found.offsets, strict=True)
+        return [text[start:end] if i == unknown else piece for i, piece, (start, end) in spans]
 
     def encode(self, text: str) -> list[int]:
         return [self._ids.get(piece, UNK) for piece in self.cut(plain(text))]

@@ -80,6 +80,8 @@ def train(
     under_way = run if progress.step else None  # such a run no longer needs its parent
     parent = parent_of(init, config, model) if init and not under_way else None
 
+    if config.vocab == "sentencepiece" and not (parent or under_way):
+        raise UserError("vocab=sentencepiece comes with a pretrained model; name that with --init")
     with (
         needing_memory("for this network", "make it smaller, or name another --device; any save is kept"),
         join_ranks(pick_device(config.device, config.d_model)) as (ranks, device),
@@ -185,9 +187,8 @@ def parent_of(init: str | Path, config: Config, model: Code = None) -> Run:
     (parent := open_parent(init, config.src, config.tgt, model)).check_loadable()
     for key in [*ModelConfig.model_fields, "vocab"]:
         if "dropout" not in key and getattr(parent.config, key) != getattr(config, key):
-            raise UserError(
-                f"{parent.name} has {key}={getattr(parent.config, key)}; fine-tuning must keep the network's shape"
-            )
+            shape = f"{parent.name} has {key}={getattr(parent.config, key)}"
+            raise UserError(f"{shape}; fine-tuning must keep the network's shape, so name no preset")
     return parent
 
 

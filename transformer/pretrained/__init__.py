@@ -35,10 +35,9 @@ def _fetch(name: str) -> Path | None:
         family_of(parsed({path.name: path.read_bytes()}, path.name))
     except UserError as error:
         raise UserError(f"{name}: {error}") from None
+    Imported(from_hub(name, FILES), name)  # which refuses a tokeniser that we cannot use
     for weights in map(Path, WEIGHTS):
-        folder = from_hub(
-            name, [*FILES, weights.name, f"{weights.name}.index.json", f"{weights.stem}-*{weights.suffix}"]
-        )
+        folder = from_hub(name, [weights.name, f"{weights.name}.index.json", f"{weights.stem}-*{weights.suffix}"])
         if _has_weights(folder):
             break
     return folder
@@ -50,7 +49,7 @@ def open_run(
     "`src` and `tgt` choose a pretrained model's direction. A run of ours has one, which they must not contradict."
     if isinstance(run, Imported):
         asked = src or run.asked[0], tgt or run.asked[1]
-        return run if asked == run.asked else Imported(run.folder, run.name, *asked)
+        return run if asked == run.asked else Imported(run.folder, run.name, *asked, run.to_learn)
     folder = _fetch(fspath(run)) if is_on_hub(run) else Path(run)
     if folder and (folder / "config.json").is_file() and not (folder / "run.json").exists():
         return Imported(folder, fspath(run), src, tgt)
@@ -62,5 +61,6 @@ def open_run(
 
 def open_parent(run: str | PathLike[str], src: str | None, tgt: str | None, model: Code = None) -> Run:
     "A run to fine-tune. Ours may learn other languages, but not if its leads name the old ones."
-    parent = open_run(run, model=model)
-    return open_run(parent, src, tgt, model) if "pretrained" in parent.data else parent
+    if isinstance(parent := open_run(run, model=model), Imported):
+        return Imported(parent.folder, parent.name, src or parent.asked[0], tgt or parent.asked[1], to_learn=True)
+    return open_run(parent, src, tgt, model) if "pretrained" in parent.data and any(parent.vocab().leads) else parent

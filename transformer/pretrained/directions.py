@@ -6,7 +6,7 @@
 __all__ = ['nearest_code', 'Direction', 'direction_of']
 
 # %% ../../nbs/pretrained/02_directions.ipynb #238b922e
-__lazy_modules__ = ["langcodes"]
+__lazy_modules__ = ["langcodes", "langcodes.data_dicts"]
 
 import re
 from collections.abc import Collection, Iterable
@@ -14,24 +14,38 @@ from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 import langcodes
+from langcodes.data_dicts import MACROLANGUAGES
 
 from ..config.languages import identify, language
 from ..files import UserError
 from .families import Json
 
-# %% ../../nbs/pretrained/02_directions.ipynb #2d8399e2
-def _tag(code: str) -> str:
+# %% ../../nbs/pretrained/02_directions.ipynb #638952f3
+def _parsed(code: str) -> "langcodes.Language":
     code = code.replace("_", "-")
-    return langcodes.standardize_tag(code, macro=True) if langcodes.tag_is_valid(code) else identify(code) or "und"
+    return langcodes.get(code if langcodes.tag_is_valid(code) else identify(code) or "und")
 
 
-def nearest_code(wanted: str, offered: Collection[str]) -> str | None:
-    if same := [code for code in offered if code.lower().replace("-", "_") == wanted.lower().replace("-", "_")]:
-        return same[0]
-    tag = _tag(wanted)
-    kin = [code for code in offered if _tag(code).split("-")[0] == tag.split("-")[0] != "und"]
-    distances = {code: langcodes.tag_distance(tag, _tag(code)) for code in kin}
-    return min((code for code in kin if distances[code] <= 10), key=lambda c: (distances[c], -len(c)), default=None)
+def _script(code: "langcodes.Language") -> str | None:
+    return {"Hang": "Kore"}.get(script := code.maximize().script or "", script)
+
+
+def nearest_code(wanted: str, offered: Collection[str], written: bool = True) -> str | None:
+    "A language that is to be `written` must be in the script that was asked for."
+    asked, ranks = _parsed(wanted), {}
+    for code in offered:
+        own = _parsed(code)
+        a, b = asked.language or "", own.language or ""
+        kinship = [
+            a == b != "",
+            asked.prefer_macrolanguage().language == own.prefer_macrolanguage().language and a != "",
+        ]
+        related = MACROLANGUAGES.get(a) == b or MACROLANGUAGES.get(b) == a  # such as Bokmål and Norwegian
+        other_script = _script(asked) != _script(own)
+        ruled_out = other_script and (asked.script or asked.territory) and (written or own.script)
+        if code == wanted or ((any(kinship) or related) and not ruled_out):
+            ranks[code] = code != wanted, not kinship[1], other_script, not kinship[0], asked.distance(own), -len(code)
+    return min(ranks, key=ranks.__getitem__, default=None)
 
 # %% ../../nbs/pretrained/02_directions.ipynb #671c6de8
 class Direction(NamedTuple):
@@ -43,17 +57,15 @@ class Direction(NamedTuple):
 
 def _choose(wanted: str | None, offered: Collection[str], option: str) -> str:
     "The model's code for the language `wanted`. If it offers none, it takes any."
-    if (
-        found := (nearest_code(wanted, offered) if offered else wanted)
-        if wanted
-        else len(offered) == 1 and min(offered)
-    ):
+    if wanted and not offered:
+        return wanted
+    if not wanted and len(offered) == 1:
+        return min(offered)
+    if wanted and (found := nearest_code(wanted, offered, written=option == "--tgt")):
         return found
-    near = get_close_matches(wanted or "", offered, 5, 0.3) if len(offered) > 12 else sorted(offered)
-    listed = (
-        f"{len(offered)}, such as {', '.join(near or sorted(offered)[:5])}" if len(offered) > 12 else ", ".join(near)
-    )
-    side = {"--src": "from", "--tgt": "into"}[option]
+    side, listed = {"--src": "from", "--tgt": "into"}[option], ", ".join(sorted(offered))
+    if len(offered) > 12:
+        listed = f"{len(offered)}, such as {', '.join(get_close_matches(wanted or 'en', offered, 5, 0))}"
     if wanted:
         raise UserError(f"it does not translate {side} {wanted}; for {option} it has {listed}")
     raise UserError(f"name the language to translate {side}, with {option}" + f"; it has {listed}" * bool(offered))
@@ -65,11 +77,17 @@ def _coded(marks: Iterable[str], pattern: str) -> dict[str, str]:
 
 def _named(code: Any) -> list[str]:
     "The language of a Marian model, unless that is a group, such as `ROMANCE` or `mul`."
-    tag = identify(code) if isinstance(code, str) else ""
+    tag = identify(code) if isinstance(code, str) and code.islower() and code not in ("cpp", "cpf", "taw") else ""
     return [tag] if tag and (len(tag) == 2 or "languages" not in langcodes.get(tag).display_name()) else []
 
 
-def direction_of(src: str | None, tgt: str | None, c: Json, about: Json, marks: Collection[str]) -> Direction:
+def _code(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z]{2,3}([-_]\w+)*", name, re.ASCII) else identify(name) or name
+
+
+def direction_of(
+    src: str | None, tgt: str | None, c: Json, about: Json, marks: Collection[str], to_learn: bool = False
+) -> Direction:
     "From a model's settings `c`, what its tokeniser says `about` itself, and the `marks` in its vocabulary."
     tasks = {
         (found[1], found[2]): task
@@ -81,12 +99,22 @@ def direction_of(src: str | None, tgt: str | None, c: Json, about: Json, marks: 
         codes = _coded(marks, r"__([a-z]+)__") or _coded(marks, r"([a-z]{3}_[A-Z][a-z]{3})")
         if not codes:
             raise UserError("its tokeniser names no languages")
+        if c.get("forced_bos_token_id") is not None:  # it was saved for one direction
+            src, tgt = src or about.get("src_lang"), tgt or about.get("tgt_lang")
         source, target = _choose(src, codes, "--src"), _choose(tgt, codes, "--tgt")
         leads = codes[source], codes[target]
     elif codes := _coded(marks, r">>(\w+)<<" if c["model_type"] == "marian" else r"<2([a-z]{2,3}(_\w+)?)>"):
         source, target = _choose(src, _named(about.get("source_lang")), "--src"), _choose(tgt, codes, "--tgt")
         leads = codes[target] + " " * (c["model_type"] != "marian"), ""
     elif tasks:
+        if (
+            to_learn
+            and src
+            and tgt
+            and not any(nearest_code(src, [a], False) and nearest_code(tgt, [b]) for a, b in tasks)
+        ):
+            names = (_parsed(code).language_name() for code in (src, tgt))
+            tasks[src, tgt] = {"prefix": "translate {} to {}: ".format(*names), "num_beams": 4}
         source = _choose(src, {first for first, _ in tasks}, "--src")
         target = _choose(tgt, {second for first, second in tasks if first == source}, "--tgt")
         leads, search = (tasks[source, target].get("prefix") or "", ""), tasks[source, target]
@@ -94,4 +122,4 @@ def direction_of(src: str | None, tgt: str | None, c: Json, about: Json, marks: 
         source = _choose(src, _named(about.get("source_lang")), "--src")
         target = _choose(tgt, _named(about.get("target_lang")), "--tgt")
         leads = c.get("prefix") or "", ""
-    return Direction(src or language(source), tgt or language(target), leads, search)
+    return Direction(_code(src or language(source)), _code(tgt or language(target)), leads, search)

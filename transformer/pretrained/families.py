@@ -117,6 +117,8 @@ FAMILIES = {
 
 
 def family_of(c: Json) -> Family:
+    if c.get("second_ids"):
+        raise UserError("it was exported for transformers alone; open its run, or export that with --format model")
     if "auto_map" in c:
         raise UserError("it needs code of its own (auto_map), and loading a model runs no code")
     if str(kind := c.get("model_type")) not in FAMILIES:

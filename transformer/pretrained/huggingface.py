@@ -12,18 +12,20 @@ from importlib import import_module
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 from safetensors.torch import save
 from torch import Tensor
 
 from ..config import Config
+from ..config.languages import language
 from ..corpus.sentencepieces import SentencePieces, generation_settings, parsed
 from ..corpus.vocab import Vocab
 from ..data import BOS, EOS, PAD, RESERVED, UNK, Subwords
 from ..files import UserError, new_folder, notice, write_text
 from ..model import Transformer
+from ..modern.positions import other_sinusoids
 from . import open_run
 from .families import ACTIVATIONS, FAMILIES, Family, family_of
 from .sharing import model_card
@@ -49,10 +51,12 @@ def _as_it_came(model: Transformer, vocab: Vocab, c: Config) -> tuple[Tensors, F
     assert isinstance(vocab.src, SentencePieces) and isinstance(vocab.tgt, SentencePieces)
     files: Files = dict(vocab.origin)
     config, rows = parsed(files, "config.json"), (_inverse(vocab.src.rows), _inverse(vocab.tgt.rows))
-    generation = {key: value for key, value in generation_settings(files).items() if key.endswith("_ids")}
-    generation |= {key: value for key, value in generation_settings(files).items() if key.endswith("_token_id")}
+    kept = "_token_id", "_ids", "suppress_tokens"
+    generation = {key: value for key, value in generation_settings(files).items() if key.endswith(kept)}
     generation |= {"decoder_start_token_id": vocab.tgt.rows[c.decoder_start or 0]} | _search_settings(c)
-    generation |= {"suppress_tokens": generation_settings(files).get("suppress_tokens")}
+    if tasks := config.get("task_specific_params"):  # it may have learnt a new one
+        task = {"prefix": f"{_lead(vocab)} ", "num_beams": c.beam}
+        tasks.setdefault(f"translation_{language(c.src)}_to_{language(c.tgt)}", task)
     if vocab.leads[1]:  # then its tokeniser and its search must know the direction
         src, tgt = (vocab.tgt.pieces[lead[0]].strip("_") for lead in vocab.leads)
         files["tokenizer_config.json"] = parsed(files, "tokenizer_config.json") | {"src_lang": src, "tgt_lang": tgt}
@@ -61,6 +65,11 @@ def _as_it_came(model: Transformer, vocab: Vocab, c: Config) -> tuple[Tensors, F
     config |= {} if c.tied else {"tie_word_embeddings": False}
     files |= {"config.json": config, "generation_config.json": generation}
     return _renamed(weights_of(model), c, family_of(config), rows), files, rows
+
+
+def _lead(vocab: Vocab) -> str:
+    "What the user must write before a source."
+    return "" if vocab.leads[1] else "".join(vocab.src.symbols[i] for i in vocab.leads[0]).strip()
 
 
 def _inverse(rows: list[int]) -> list[int]:
@@ -106,6 +115,10 @@ def _as_marian(model: Transformer, vocab: Vocab, c: Config) -> tuple[Tensors, Fi
         source = weights["model.shared.weight" if c.tied else "model.encoder.embed_tokens.weight"]
         weights |= {f"model.{name}.weight": source.clone() for name in ("shared", "encoder.embed_tokens")}
 
+    if c.norm == "pre":  # Pegasus would make these itself, but with a warning
+        table = other_sinusoids(c.replace(positions="marian"))
+        weights |= {f"model.{s}.embed_positions.weight": cast(Tensor, table).clone() for s in ("encoder", "decoder")}
+
     kind, start = "Marian" if c.norm == "post" else "Pegasus", BOS if c.decoder_start is None else c.decoder_start
     ids = dict(pad_token_id=PAD, eos_token_id=EOS, decoder_start_token_id=start, forced_eos_token_id=None)
     config = {
@@ -115,6 +128,7 @@ def _as_marian(model: Transformer, vocab: Vocab, c: Config) -> tuple[Tensors, Fi
         **dict(decoder_layers=c.decoder_layers, decoder_ffn_dim=c.d_ff, decoder_attention_heads=c.heads),
         **dict(max_position_embeddings=c.max_positions, scale_embedding=c.scale_embeddings, tie_word_embeddings=tied),
         **dict(dropout=c.dropout, attention_dropout=c.attention_dropout, activation_dropout=c.ff_dropout),
+        "second_ids": len(rows) - size,
         "activation_function": next(theirs for theirs, ours in ACTIVATIONS.items() if ours == c.activation),
     }
     blanks = [i for i, symbol in enumerate(vocab.src.symbols) if symbol in (" ", "<20>")]
@@ -175,7 +189,7 @@ def to_huggingface(
         _check_expressible(c)
     model, vocab = run.load(weights)
     tensors, files, rows = (_as_it_came if vocab.origin else _as_marian)(model, vocab, c)
-    lead = "" if vocab.leads[1] else "".join(vocab.src.symbols[i] for i in vocab.leads[0]).strip()
+    lead = _lead(vocab)
     with new_folder(out) as folder:
         files["model.safetensors"] = save({key: t.contiguous() for key, t in tensors.items()}, {"format": "pt"})
         for file, content in files.items():

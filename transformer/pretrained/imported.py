@@ -52,7 +52,9 @@ def _read(path: Path) -> Tensors:
     except (MemoryError, PermissionError):
         raise
     except Exception as error:  # each format has several kinds
-        raise UserError(f"{path.name} is damaged, or holds more than tensors; copy or download it again") from error
+        raise UserError(
+            f"{path.name} is damaged, or holds more than tensors; replace or remove {path.resolve()}"
+        ) from error
 
 # %% ../../nbs/pretrained/03_imported.ipynb #866607ab
 _RECIPE: dict[str, Any] = {
@@ -60,6 +62,7 @@ _RECIPE: dict[str, Any] = {
     **dict(epochs=3, batch_tokens=1024, accumulate=1, valid_every=500, save_every=500, keep=1, average=0),
 }
 _UNUSED = {"do_sample": False, "repetition_penalty": 1, "no_repeat_ngram_size": 0, "min_length": 0, "min_new_tokens": 0}
+_UNUSED |= {"encoder_no_repeat_ngram_size": 0, "encoder_repetition_penalty": 1, "num_beam_groups": 1}
 
 
 def _search_settings(c: Json, name: str) -> dict[str, Any]:
@@ -77,7 +80,10 @@ _DERIVED = "embed_positions", "EncDecAttention.relative_attention_bias"  # some 
 
 
 class Imported(Run):
-    def __init__(self, folder: Path, name: str, src: str | None = None, tgt: str | None = None) -> None:
+    def __init__(
+        self, folder: Path, name: str, src: str | None = None, tgt: str | None = None, to_learn: bool = False
+    ) -> None:
+        self.to_learn = to_learn
         self.folder, self.name, self.asked, self.model = folder, name, (src, tgt), None
         self.data = {"starting_weights": None, "pretrained": name if name.startswith("hf:") else folder.resolve().name}
         self.files = {each: (folder / each).read_bytes() for each in FILES if (folder / each).is_file()}
@@ -108,9 +114,10 @@ class Imported(Run):
         shared = found.pop(self.family.shared.removeprefix("model."), found.get(source, found.get(target)))
         if shared is None or (output not in found and self.theirs.get("tie_word_embeddings") is False):
             raise UserError(f"its weights lack {source if shared is None else output}")
-        for key, before in (source, shared), (target, None), (output, None):
-            before = found[source if key == target else target] if before is None else before
-            found[key] = before if found.get(key, before) is before or found[key].equal(before) else found[key]
+        before = shared
+        for key in source, target, output:  # each is the one before, unless it is there and differs
+            own = found.get(key, before)
+            found[key] = before = before if own is before or own.equal(before) else own
         return found
 
     def _key(self, ours: str) -> str:
@@ -138,7 +145,7 @@ class Imported(Run):
     def direction(self) -> Direction:
         assert isinstance(self._vocab.src, SentencePieces)
         with self._blamed():
-            return direction_of(*self.asked, self.theirs, self.tokeniser, self._vocab.src.marks)
+            return direction_of(*self.asked, self.theirs, self.tokeniser, self._vocab.src.marks, self.to_learn)
 
     @cached_property
     def config(self) -> Config:  # type: ignore[override]

@@ -72,6 +72,7 @@ class Pieces(Tokeniser):
         text = " ".join(self._tidy(sentence).split())
         if hasattr(self.cutter, "piece_to_id"):
             return self.cutter.encode(text, out_type=str)
+        text = self.cutter.normalizer.normalize_str(text) if self.cutter.normalizer else text
         found = self.cutter.encode(text, add_special_tokens=False)
         return [t if t in self.known else text[a:b] for t, (a, b) in zip(found.tokens, found.offsets, strict=True)]
 

@@ -96,8 +96,13 @@ class Run:
         self.folder = from_hub(self.name, _MODEL_FILES) if is_on_hub(folder) else Path(folder)
         if not (self.folder / "run.json").is_file():
             if is_on_hub(folder) or (self.folder / "config.json").is_file():
-                raise UserError(f"{self.name} is no run of ours; `transformer.pretrained.open_run` opens other models")
-            raise UserError(f"{folder} is not a run folder: there is no {self.folder / 'run.json'}")
+                raise UserError(
+                    f"{self.name} is not a run of ours, and has no checkpoints; in Python, `open_run` opens it"
+                )
+            hint = f"; for a model on the Hub, write hf:{folder}" * (
+                len(self.folder.parts) == 2 and not self.folder.parent.exists()
+            )
+            raise UserError(f"{folder} is not a run folder: there is no {self.folder / 'run.json'}{hint}")
         self.about = read_json(self.folder / "run.json")
         with stored(self.folder / "run.json"):
             self.config, self.data = Config(**self.about["config"]), dict(self.about["data"])

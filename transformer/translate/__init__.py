@@ -101,7 +101,10 @@ class Translator:
                     "train the members of an ensemble on the same data, with the same vocab_size"
                 )
             if reverse and each.config.both_directions < 1:
-                raise UserError(f"{each.name} translates one way only; the reverse needs both_directions=1")
+                advice = (
+                    "name a direction with --src and --tgt" if vocab.origin else "the reverse needs both_directions=1"
+                )
+                raise UserError(f"{each.name} translates one way only; {advice}")
         c = c.replace(src=c.tgt, tgt=c.src) if reverse else c
         translator = cls(models, vocabs[0], c, precision)
         translator.runs = runs
