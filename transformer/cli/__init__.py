@@ -187,7 +187,9 @@ def make_parser() -> ArgumentParser:
     alone.add_argument("--prefix", metavar="TEXT", help="how every translation must begin")
     alone.add_argument("--prefixes", action=_Once, metavar="FILE", help="how each must begin, line by line")
     _add_options(p, src=str, tgt=str)
-    p.add_argument("--no-split", action="store_true", help="do not split lines into sentences")
+    p.add_argument("--glossary", action=_Once, metavar="FILE", help="terms and their translations, in two columns")
+    p.add_argument("--columns", action=_ForFile, default={}, metavar="SRC,TGT", help="of the glossary")
+    p.add_argument("--no-split", action="store_true", help="give the model each line whole, as it is")
     _add_search(p)
     _add_encoding(p)
 

@@ -6,7 +6,7 @@
 __all__ = ['translate', 'score']
 
 # %% ../../nbs/cli/03_translating.ipynb #26a027c7
-__lazy_modules__ = ["transformer.likelihood"]
+__lazy_modules__ = ["transformer.likelihood", "transformer.translate.glossary", "transformer.translate.layout"]
 
 import json
 import sys
@@ -17,19 +17,30 @@ from typing import Any, cast
 
 from .options import given_files, given_pairs, output_to, sampling_of, translator_of
 from ..files import UserError, notice
-from ..files.lines import MAX_CHARACTERS, File, read_blocks
+from ..files.lines import MAX_CHARACTERS, File, for_file, read_blocks
 from ..likelihood import likelihoods, too_long
+from ..translate.glossary import Glossary
+from ..translate.layout import Fences
 
 # %% ../../nbs/cli/03_translating.ipynb #ee1d391a
 def translate(args: Namespace) -> None:
     name, number, refused, sampling = args.input or "standard input", 0, 0, sampling_of(args)
+    if args.glossary and args.n_best:
+        raise UserError("--n-best shows what the model writes by itself, and takes no --glossary")
     if args.input:
         blocks = File.at(args.input).blocks(args.encoding)
     else:
         blocks = read_blocks(cast(BufferedIOBase, sys.stdin.buffer), name, args.encoding)
     prefixes = File.at(args.prefixes).lines(args.encoding) if args.prefixes else repeat(args.prefix or "")
-    with output_to(args.output, args.runs, args.input or "/dev/stdin", *filter(None, [args.prefixes])) as output:
-        translator = translator_of(args, args.runs)
+    with output_to(
+        args.output, args.runs, args.input or "/dev/stdin", *filter(None, [args.prefixes, args.glossary])
+    ) as output:
+        translator, fences = translator_of(args, args.runs), Fences()
+        c, layout = (
+            translator.config,
+            {"encoding": args.encoding, "columns": for_file(args.columns, args.glossary or "")},
+        )
+        glossary = Glossary.read(args.glossary, c.src, c.tgt, **layout) if args.glossary else None
 
         def answer(lines: list[str]) -> list[str]:
             how: dict[str, Any] = {
@@ -40,6 +51,7 @@ def translate(args: Namespace) -> None:
             if len(how["prefixes"]) < len(lines):
                 raise UserError(f"{args.prefixes} has fewer lines than {name}")
             if args.n_best is None:
+                how |= {"glossary": glossary, "fences": fences}
                 return translator.translate(lines, args.beam, args.batch_size, not args.no_split, mbr=args.mbr, **how)
             found = translator.n_best(lines, args.n_best, args.beam, args.batch_size, **how)
             return [json.dumps({"translations": [t._asdict() for t in best]}, ensure_ascii=False) for best in found]
@@ -54,6 +66,8 @@ def translate(args: Namespace) -> None:
                     lines[i], refused = "", refused + 1
             print(*answer(lines), sep="\n", file=output, flush=True)
             number += len(lines)
+        if fences.open:
+            notice(f"{name} has a fence of code ({fences.open}) that is never closed, so all after it is copied.")
         if args.prefixes and any(prefixes):
             raise UserError(f"{args.prefixes} has more lines than {name}")
     if refused:

@@ -6,44 +6,39 @@
 __all__ = ['Translation', 'Translator']
 
 # %% ../../nbs/translate/00_translate.ipynb #c433ea92
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from os import PathLike
 from typing import NamedTuple, Self
 
-import numpy as np
-
-from ..beam import Hypothesis, search
-from ..config import MAX_BEAM, Config, Sampling, SearchConfig
-from ..config.languages import language, unspaced
-from ..corpus.sentencepieces import SentencePieces
+from ..config import Config, Sampling
+from ..config.languages import language
 from ..corpus.vocab import Vocab
-from ..data import UNK, Sentences
+from ..data import UNK
 from ..datasets.script import converter
 from ..files import UserError, check_code_is_current, notice
 from ..files.lines import MAX_CHARACTERS
-from ..files.text import squeeze
-from ..hardware import needing_memory, out_of_memory, pick_device
-from ..hardware.threads import side_by_side
+from ..hardware import needing_memory, pick_device
 from ..model import Transformer
 from ..pretrained import open_run
 from ..run import Run
 from ..run.own import Code
-from .backend import Backend, Precision
-from .leads import led
+from .alignment import links_of
+from .backend import Precision
+from .glossary import Entries, Glossary
+from .layout import Fences
+from .reading import Line, Reader
+from .searching import Searcher
 from .selection import consensus
-from .sentences import parts_of, sentences_of
-from .spelling import grammar_for
-from .steering import Member, Steered
+from .sentence import Sentence
 
-# %% ../../nbs/translate/00_translate.ipynb #2c78a92f
+# %% ../../nbs/translate/00_translate.ipynb #b535e544
 class Translation(NamedTuple):
     text: str
     score: float  # log-probability, divided by the length penalty
 
 
-class Translator:
+class Translator(Searcher):
     "One model, or an ensemble of several with the same vocabulary. A `quiet` one does not report what it cuts."
 
     def __init__(
@@ -54,12 +49,9 @@ class Translator:
         precision: Precision = "auto",
         quiet: bool = False,
     ) -> None:
-        models = [model] if isinstance(model, Transformer) else sorted(model, key=lambda m: m.config.max_positions)
-        self.backends, self.vocab, self.config = [Backend(each, precision) for each in models], vocab, config
-        self.model = self.backends[0].model
-        self.longest = self.model.config.max_positions - 1 - max(map(len, vocab.leads))  # tokens in a sentence
-        self.space = "" if unspaced(config.tgt) else " "  # between the translations of a line's parts
-        self.grammar, self.quiet, self.runs = grammar_for(vocab.tgt), quiet, list[Run]()
+        super().__init__(model, vocab, config, precision)
+        self.reader, self.quiet, self.runs = Reader(vocab, config, self.longest), quiet, list[Run]()
+        self._last_glossary: tuple[dict[str, str], Glossary] = {}, Glossary({})
 
     @classmethod
     def load(
@@ -120,14 +112,36 @@ class Translator:
         sampling: Sampling | None = None,
         mbr: int | None = None,
         prefixes: Sequence[str] | None = None,
+        glossary: Glossary | Entries | str | PathLike[str] | None = None,
         first_line: int = 1,
+        fences: Fences | None = None,
     ) -> list[str]:
         """One translation for each line. `batch_size` caps the sentences that are searched at once.
 
         `sampling` draws it at random, by the seed and the line's number, which is counted from `first_line`.
-        `mbr` picks it from that many candidates. `prefixes` says how each must begin."""
-        found = self._find(lines, 1 if mbr is None else mbr, beam, batch_size, split, sampling, prefixes, first_line)
-        return [self.space.join(consensus([t.text for t in part]) for part in line) for line in found]
+        `mbr` picks it from that many candidates. `prefixes` says how each must begin. `glossary` maps terms to the
+        translations that they must get. To give a page in several calls, pass them all the same `fences`."""
+        read = self._read(lines, split, prefixes, first_line, self.glossary_of(glossary), fences or Fences())
+        sentences = [part for line in read for part in line.parts if isinstance(part, Sentence)]
+        for sentence, found in zip(
+            sentences, self._find(sentences, 1 if mbr is None else mbr, beam, batch_size, sampling), strict=True
+        ):
+            sentence.translation = consensus([each.text for each in found])
+        if lacking := [sentence for sentence in sentences if sentence.lacks()]:
+            self._mend(lacking, beam, batch_size)
+        for sentence in (each for each in sentences if each.pieces.found or each.needs):
+            sentence.settle()
+        marked = [sentence for sentence in sentences if sentence.marks]
+        pairs = [(sentence.text, sentence.translation) for sentence in marked]
+        links = dict(
+            zip(map(id, marked), links_of(self.model, self.vocab, pairs, self.longest) if pairs else [], strict=True)
+        )
+        texts = (
+            "".join(p if isinstance(p, str) else p.finished(links.get(id(p))) for p in line.parts) for line in read
+        )
+        return [
+            line.pieces.restore(text) if line.pieces.found else text for line, text in zip(read, texts, strict=True)
+        ]
 
     def n_best(
         self,
@@ -141,60 +155,85 @@ class Translator:
         first_line: int = 1,
     ) -> list[list[Translation]]:
         "Each whole line's `n` best different translations, or `n` samples; best first. The default beam widens to `n`."
-        return list(map(self._join, self._find(lines, n, beam, batch_size, False, sampling, prefixes, first_line)))
+        read = self._read(lines, False, prefixes, first_line, None, Fences())
+        sentences = [[part for part in line.parts if isinstance(part, Sentence)] for line in read]
+        found = iter(self._find([each for line in sentences for each in line], n, beam, batch_size, sampling))
+        return [self._join(list(islice(found, len(line)))) for line in sentences]
 
-    def _find(
+    def glossary_of(self, given: Glossary | Entries | str | PathLike[str] | None) -> Glossary | None:
+        "A file is read at each call. A mapping is indexed again only if it has changed."
+        if given is None or isinstance(given, Glossary):
+            return given
+        if isinstance(given, str | PathLike):
+            return Glossary.read(given, self.config.src, self.config.tgt)
+        if not isinstance(given, Mapping):
+            return Glossary(given)
+        entries, glossary = self._last_glossary
+        if entries != given:
+            self._last_glossary = entries, glossary = dict(given), Glossary(given)
+        return glossary
+
+    def _read(
         self,
         lines: Iterable[str],
-        n: int,
-        beam: int | None,
-        batch_size: int | None,
         split: bool,
-        sampling: Sampling | None,
         prefixes: Sequence[str] | None,
         first_line: int,
-    ) -> list[list[list[Translation]]]:
-        "For each line, for each of its parts, `n` translations."
+        glossary: Glossary | None,
+        fences: Fences,
+    ) -> list[Line]:
         if isinstance(lines, str) or isinstance(prefixes, str):
             raise UserError("give a list of lines, not one string")
-        lines = list(lines)
+        lines, read = list(lines), []
         if prefixes is not None and len(prefixes) != len(lines):
             raise UserError(f"there are {len(prefixes)} prefixes for {len(lines)} lines")
-        sources, unknown, beginnings, places, counts = [], [], [], [], []
-        for number, (line, prefix) in enumerate(zip(lines, prefixes or [""] * len(lines), strict=True), first_line):
-            parts = self._parts(line, number, split and not prefix.strip())
-            for i, (part, spans) in enumerate(parts):
-                sources.append(part)
-                unknown.append(spans)
-                beginnings.append(self._prefix(prefix, part, number) if prefix and not i else [])
-                places.append((number, i))
-            counts.append(len(parts))
-        found = self.search(sources, n, beam, batch_size, sampling, beginnings, places)
-        ends = [
-            (line, len(part[0].ids) >= self._limit(source))
-            for (line, _), source, part in zip(places, sources, found, strict=True)
+        for number, (text, prefix) in enumerate(zip(lines, prefixes or [""] * len(lines), strict=True), first_line):
+            if not isinstance(text, str):
+                raise UserError(f"line {number} is not text: {text!r:.80}")
+            if len(text) > MAX_CHARACTERS:
+                raise UserError(f"line {number} is longer than the limit of {MAX_CHARACTERS:,} characters")
+            is_whole = not split or prefix.strip()
+            read.append(
+                self.reader.read_whole(text, glossary) if is_whole else self.reader.read(text, fences, glossary)
+            )
+            for i, sentence in enumerate(part for part in read[-1].parts if isinstance(part, Sentence)):
+                sentence.place = number, i
+                sentence.prefix = self._prefix(prefix, sentence.ids, number) if prefix and not i else []
+        return read
+
+    def _find(
+        self, sentences: list[Sentence], n: int, beam: int | None, batch_size: int | None, sampling: Sampling | None
+    ) -> list[list[Translation]]:
+        "`n` translations of each."
+        sources, places = [each.ids for each in sentences], [each.place for each in sentences]
+        found = self.search(sources, n, beam, batch_size, sampling, [each.prefix for each in sentences], places)
+        cut = [
+            *{
+                s.place[0]: None
+                for s, best in zip(sentences, found, strict=True)
+                if len(best[0].ids) >= self._limit(s.ids)
+            }
         ]
-        if (cut := list({line: None for line, is_cut in ends if is_cut})) and not self.quiet:
+        if cut and not self.quiet:
             shown = ", ".join(map(str, cut[:10])) + (f" and {len(cut) - 10:,} more" if cut[10:] else "")
             notice(f"Translations were cut at the length limit, on line{'s' * (len(cut) > 1)} {shown}.")
-        texts = (
-            [Translation(self.text_of(h, spans), h.score) for h in part]
-            for part, spans in zip(found, unknown, strict=True)
-        )
-        return [list(islice(texts, count)) for count in counts]
+        unknown = (self.unknown_in(each.text, each.ids) for each in sentences)
+        return [
+            [Translation(self.text_of(h, spans), h.score) for h in each]
+            for each, spans in zip(found, unknown, strict=True)
+        ]
+
+    def _mend(self, lacking: list[Sentence], beam: int | None, batch_size: int | None) -> None:
+        sources = [self.vocab.source(sentence.hint)[: self.longest] for sentence in lacking]
+        demands = [sentence.demand(self.vocab.tgt) for sentence in lacking]
+        for sentence, ids, found in zip(
+            lacking, sources, self.search_for(sources, demands, beam, batch_size), strict=True
+        ):
+            if found:
+                sentence.translation = self.text_of(found, self.unknown_in(sentence.hint, ids))
 
     def _limit(self, source: list[int]) -> int:
         return min(self.longest, len(source) + self.config.extra_length)
-
-    def unknown_in(self, text: str, ids: list[int]) -> list[str]:
-        "What each `UNK` among the `ids` of `text` stands for, if the model can write one."
-        side = self.vocab.src
-        return side.unknown(text) if isinstance(side, SentencePieces) and UNK in ids else []
-
-    def text_of(self, hypothesis: Hypothesis, unknown: Sequence[str] = ()) -> str:
-        side = self.vocab.tgt
-        text = side.decode(hypothesis.ids, unknown) if isinstance(side, SentencePieces) else side.decode(hypothesis.ids)
-        return text.removesuffix("\ufffd").rstrip()  # the limit may cut a character
 
     def _prefix(self, prefix: str, source: list[int], number: int) -> list[int]:
         ids = self.vocab.tgt.encode(converter(self.config.script, self.config.tgt)(prefix))
@@ -207,110 +246,9 @@ class Translator:
             )
         return ids
 
-    def _parts(self, line: str, number: int, split: bool) -> list[tuple[list[int], list[str]]]:
-        if not isinstance(line, str):
-            raise UserError(f"line {number} is not text: {line!r:.80}")
-        if len(line) > MAX_CHARACTERS:
-            raise UserError(f"line {number} is longer than the limit of {MAX_CHARACTERS:,} characters")
-        c, vocab = self.config, self.vocab.src
-        line = vocab.tidy(squeeze(converter(c.script, c.src)(line)))
-        sentences = sentences_of(line, c.src) if split else [line]
-        limit = min(c.max_length, self.longest) if split else self.longest
-        parts = []
-        for sentence in sentences:
-            unknown = iter(self.unknown_in(sentence, ids := vocab.encode(sentence)))
-            parts += [(part, [*islice(unknown, part.count(UNK))]) for part in parts_of(ids, limit, vocab.symbols)]
-        if not split and len(parts) > 1:
-            notice(
-                f"The line that starts {line[:30]!r} has over {limit} tokens; it is translated in {len(parts)} parts."
-            )
-        return parts
-
-    def search(
-        self,
-        sources: list[list[int]],
-        n: int = 1,
-        beam: int | None = None,
-        batch_size: int | None = None,
-        sampling: Sampling | None = None,
-        prefixes: Sequence[list[int]] = (),
-        places: Sequence[tuple[int, ...]] = (),
-    ) -> list[list[Hypothesis]]:
-        "`n` hypotheses for each of `sources`, which are ids. Sources with different `places` get different draws."
-        if not 1 <= n <= MAX_BEAM:
-            raise UserError(f"cannot find {n} translations of a sentence; the limits are 1 and {MAX_BEAM}")
-        if sampling and beam is not None:
-            raise UserError("sampling keeps no beam; ask for one or the other")
-        beam = n if sampling else max(n, self.config.beam) if beam is None else beam
-        c = self.settings(beam)
-        if n > beam:
-            raise UserError(f"cannot find the {n} best translations with a beam of {beam}")
-        sentences = Sentences.of(sources)
-
-        def search_batch(rows: np.ndarray, members: list[Member]) -> list[list[Hypothesis]]:
-            start, forced = members[0].start, [prefixes[row] if prefixes else [] for row in rows]
-            if sampling or members[1:] or any(forced):
-                start = partial(Steered, members, forced, sampling, [places[r] if places else (r,) for r in rows])
-            found = search(self.model, sentences.pad(rows), c, n, self.grammar, start, self.longest)
-            if sampling or n == 1:
-                return found
-            found = [*map(self._distinct, found)]
-            for i in (i for i, each in enumerate(found) if 0 < len(each) < n):  # a wider beam fills the list
-                wide = c.replace(beam=min(MAX_BEAM, 10 * c.beam))
-                alone = partial(Steered, members, [forced[i]], None, [])
-                src = sentences.pad(rows[i : i + 1])
-                (more,) = search(self.model, src, wide, 10 * wide.beam, self.grammar, alone, self.longest)
-                rest = sorted(
-                    [*found[i][1:], *(h for h in more if h.score < found[i][0].score)], key=lambda h: -h.score
-                )
-                found[i] = self._distinct([found[i][0], *rest])[:n]
-            return found
-
-        found = self.in_batches(search_batch, sentences.lengths, beam, batch_size)
-        if not all(found):
-            raise UserError("the model's scores are not finite: its weights are damaged, or its training diverged")
-        return found
-
-    def settings(self, beam: int) -> SearchConfig:
-        return SearchConfig(beam=beam, **self.config.model_dump(include={"alpha", "extra_length", "early_stop"}))
-
-    def _distinct(self, ranked: list[Hypothesis]) -> list[Hypothesis]:
-        "Other tokens may spell the same text; the best of them stays."
-        first: dict[str, Hypothesis] = {}
-        return [h for h in ranked if first.setdefault(self.text_of(h), h) is h]
-
-    def in_batches[Found](
-        self,
-        work: Callable[[np.ndarray, list[Member]], list[Found]],
-        lengths: np.ndarray,
-        beam: int,
-        batch_size: int | None,
-    ) -> list[Found]:
-        "What `work` finds for each sentence, given the rows of a batch. One that overfills the memory is halved."
-        if batch_size is not None and batch_size < 1:
-            raise UserError(f"the batch size must be at least 1, not {batch_size}")
-        plans = [backend.plan(lengths, beam, batch_size) for backend in self.backends]
-        members = [
-            Member(b.model, led(plan[0], self.vocab.leads)) for b, plan in zip(self.backends, plans, strict=True)
-        ]
-        found: dict[int, Found] = {}
-
-        def attempt(rows: np.ndarray) -> None:
-            try:
-                return found.update(zip(rows.tolist(), work(rows, members), strict=True))
-            except (RuntimeError, MemoryError) as error:
-                if not out_of_memory(error) or len(rows) == 1:
-                    raise
-            for half in np.array_split(rows, 2):
-                attempt(half)
-
-        with needing_memory("to translate one sentence", "use a smaller beam, shorter lines or another --device"):
-            side_by_side(attempt, *plans[0][1:])
-        return [found[row] for row in range(len(lengths))]
-
     def _join(self, parts: list[list[Translation]]) -> list[Translation]:
         "The k-th translation of a line is made of the k-th translations of its parts."
         return [
-            Translation(self.space.join(t.text for t in ranked), sum(t.score for t in ranked))
+            Translation(self.reader.space.join(t.text for t in ranked), sum(t.score for t in ranked))
             for ranked in zip(*parts, strict=False)
         ] or [Translation("", 0.0)]
