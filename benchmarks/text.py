@@ -88,10 +88,31 @@ def news(translator):
 
 
 def hostile(translator):
-    for unit in "(", "[a", "<b>", "<a ", "<b>a", "`", "*_", "{", "a@", "a.", "A. ", "😀", "&", "1 ", "a ", "%s", "a_", "/a":
+    for unit in (
+        "(",
+        "[a",
+        "<b>",
+        "<a ",
+        "<b>a",
+        "`",
+        "*_",
+        "{",
+        "a@",
+        "a.",
+        "A. ",
+        "😀",
+        "&",
+        "1 ",
+        "a ",
+        "%s",
+        "a_",
+        "/a",
+    ):
         lines = (unit * (size // len(unit)) for size in (25_000, 100_000))
         short, long = (timed(translator.reader.read, line, Fences())[1] for line in lines)
-        print(f"hostile: 100,000 characters of {unit!r} are read in {long:.2f} s, {long / short:.1f}x a quarter of them")
+        print(
+            f"hostile: 100,000 characters of {unit!r} are read in {long:.2f} s, {long / short:.1f}x a quarter of them"
+        )
 
 
 if __name__ == "__main__":

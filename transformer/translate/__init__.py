@@ -11,6 +11,9 @@ from itertools import islice
 from os import PathLike
 from typing import NamedTuple, Self
 
+import numpy as np
+
+from ..beam import Hypothesis
 from ..config import Config, Sampling
 from ..config.languages import language
 from ..corpus.vocab import Vocab
@@ -25,12 +28,13 @@ from ..run import Run
 from ..run.own import Code
 from .alignment import links_of
 from .backend import Precision
+from .drafts import Sentence
 from .glossary import Entries, Glossary
 from .layout import Fences
+from .letters import GAP, Letters
 from .reading import Line, Reader
 from .searching import Searcher
 from .selection import consensus
-from .sentence import Sentence
 
 # %% ../../nbs/translate/00_translate.ipynb #b535e544
 class Translation(NamedTuple):
@@ -51,6 +55,7 @@ class Translator(Searcher):
     ) -> None:
         super().__init__(model, vocab, config, precision)
         self.reader, self.quiet, self.runs = Reader(vocab, config, self.longest), quiet, list[Run]()
+        self._written = Letters(vocab.tgt, config.tgt)
         self._last_glossary: tuple[dict[str, str], Glossary] = {}, Glossary({})
 
     @classmethod
@@ -131,11 +136,7 @@ class Translator(Searcher):
             self._mend(lacking, beam, batch_size)
         for sentence in (each for each in sentences if each.pieces.found or each.needs):
             sentence.settle()
-        marked = [sentence for sentence in sentences if sentence.marks]
-        pairs = [(sentence.text, sentence.translation) for sentence in marked]
-        links = dict(
-            zip(map(id, marked), links_of(self.model, self.vocab, pairs, self.longest) if pairs else [], strict=True)
-        )
+        links = self._links([sentence for sentence in sentences if sentence.marks])
         texts = (
             "".join(p if isinstance(p, str) else p.finished(links.get(id(p))) for p in line.parts) for line in read
         )
@@ -192,12 +193,12 @@ class Translator(Searcher):
                 raise UserError(f"line {number} is not text: {text!r:.80}")
             if len(text) > MAX_CHARACTERS:
                 raise UserError(f"line {number} is longer than the limit of {MAX_CHARACTERS:,} characters")
-            is_whole = not split or prefix.strip()
+            is_whole = not split or bool(prefix.strip())
             read.append(
                 self.reader.read_whole(text, glossary) if is_whole else self.reader.read(text, fences, glossary)
             )
             for i, sentence in enumerate(part for part in read[-1].parts if isinstance(part, Sentence)):
-                sentence.place = number, i
+                sentence.place, sentence.is_whole = (number, i), is_whole
                 sentence.prefix = self._prefix(prefix, sentence.ids, number) if prefix and not i else []
         return read
 
@@ -217,20 +218,33 @@ class Translator(Searcher):
         if cut and not self.quiet:
             shown = ", ".join(map(str, cut[:10])) + (f" and {len(cut) - 10:,} more" if cut[10:] else "")
             notice(f"Translations were cut at the length limit, on line{'s' * (len(cut) > 1)} {shown}.")
-        unknown = (self.unknown_in(each.text, each.ids) for each in sentences)
         return [
-            [Translation(self.text_of(h, spans), h.score) for h in each]
-            for each, spans in zip(found, unknown, strict=True)
+            [Translation(self._text(s, h), h.score) for h in each] for s, each in zip(sentences, found, strict=True)
         ]
 
+    def _text(self, sentence: Sentence, found: Hypothesis) -> str:
+        if sentence.is_whole or UNK not in found.ids:
+            return self.text_of(found, self.unknown_in(sentence.text, sentence.ids))
+        return self._written.completed(self.text_of(found, GAP * len(found.ids)))
+
+    def _links(self, sentences: list[Sentence]) -> dict[int, np.ndarray]:
+        "By the `id` of each."
+        pairs = [(sentence.text, sentence.translation) for sentence in sentences]
+        return (
+            dict(zip(map(id, sentences), links_of(self.model, self.vocab, pairs, self.longest), strict=True))
+            if pairs
+            else {}
+        )
+
     def _mend(self, lacking: list[Sentence], beam: int | None, batch_size: int | None) -> None:
-        sources = [self.vocab.source(sentence.hint)[: self.longest] for sentence in lacking]
-        demands = [sentence.demand(self.vocab.tgt) for sentence in lacking]
-        for sentence, ids, found in zip(
-            lacking, sources, self.search_for(sources, demands, beam, batch_size), strict=True
-        ):
+        links = self._links([each for each in lacking if each.lacks_a_term()])
+        sources, demands = (
+            [each.ids for each in lacking],
+            [each.demand(self.vocab.tgt, links.get(id(each))) for each in lacking],
+        )
+        for sentence, found in zip(lacking, self.search_for(sources, demands, beam, batch_size), strict=True):
             if found:
-                sentence.translation = self.text_of(found, self.unknown_in(sentence.hint, ids))
+                sentence.translation = self._text(sentence, found)
 
     def _limit(self, source: list[int]) -> int:
         return min(self.longest, len(source) + self.config.extra_length)
