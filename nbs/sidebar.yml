@@ -19,6 +19,7 @@ website:
           - docs/corpora.md
           - docs/chinese.md
           - docs/usage.md
+          - docs/text.md
           - docs/pretrained.md
           - docs/research.md
           - docs/ideas.md

@@ -16,6 +16,7 @@ from transformer.corpus.vocab import Vocab
 from transformer.datasets.sample import sample_pairs
 from transformer.model import Transformer
 from transformer.translate import Translator
+from transformer.translate.layout import Fences
 from transformer.translate.sentences import sentences_of
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=25)
@@ -117,8 +118,6 @@ def test_a_glossary_is_read_like_a_corpus_and_a_fence_spans_blocks(cli, run):
 def test_a_hostile_line_is_read_whole(run, unit):
     "A pattern that took quadratic time would not finish; `benchmarks/text.py` measures that."
     reader, line = Translator.load(run).reader, unit * (20_000 // len(unit))
-    from transformer.translate.layout import Fences
-
     parts, pieces = reader.read(line, Fences())
     marks = [mark.character for part in parts if not isinstance(part, str) for mark in part.marks]
     kept = pieces.restore("".join(part for part in parts if isinstance(part, str)) + "".join(marks))

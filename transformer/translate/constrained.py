@@ -86,7 +86,8 @@ def _moves(
 
 def _share_out(candidates: list[tuple[int, _Path]], beam: int) -> list[_Path]:
     "Each comes with what it owes. The bank that owes least goes first, so that some hypothesis always gets on."
-    ranks, least, order = Counter[int](), min((owed for owed, _ in candidates), default=0), {}
+    ranks, least = Counter[int](), min(owed for owed, _ in candidates)
+    order: dict[object, tuple[tuple[int, bool, int], _Path]] = {}
     for owed, path in sorted(candidates, key=lambda candidate: (-candidate[1].total, candidate[0])):
         if (state := (path.ids, path.unmet, path.rest)) not in order:
             order[state] = (ranks[owed], owed != least, len(order)), path

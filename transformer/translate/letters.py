@@ -24,7 +24,7 @@ _WORD = regex.compile(rf"{WORDY}+(?:'{WORDY}+)*", regex.V1)
 _SMALL = {"a", "an", "the", "and", "or", "but", "of", "in", "on", "at", "to", "for", "by", "with", "from", "as", "is"}
 _LETTER, _SYMBOL = chr(KINDS.stop), chr(KINDS.stop + 1)  # stand for those that are unknown
 GAP = "\ufffc"  # where a model wrote `UNK`
-_CAPITALS = {"de": {"Ö": "f|k|d|z|l(?!t)|st(?!e[n ]|h)|rt|se", "Ä": "[a-z]"}}  # and what each comes before
+_CAPITALS = {"de": {"Ö": "f|k|d|z|l(?!te)|st(?!e[n ]|h)|rt|se", "Ä": "[a-z]"}}  # and what each comes before
 _GLUED = f"[{WORDY}{_LETTER}{span_of(HELD)}]"
 _UNSEEN = regex.compile(rf"(?P<word>{_GLUED}++(?:{_SYMBOL}++{_GLUED}++)*+)|{_SYMBOL}+", regex.V1)
 

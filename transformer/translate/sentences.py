@@ -12,8 +12,8 @@ from itertools import accumulate, pairwise
 import regex
 import sentencex
 
-from ..config.languages import language
-from .pieces import CLOSER, HELD, MARK, kind_of, span_of
+from ..config.languages import language, unspaced
+from .pieces import CLOSER, HELD, MARK, UNSPACED, kind_of, span_of
 
 # %% ../../nbs/translate/04_sentences.ipynb #4409a441
 def _words(text: str) -> set[str]:
@@ -52,6 +52,7 @@ def _verdict(before: list[str], after: str, lang: str) -> bool | None:
 _CLOSING = rf"""\p{{Pe}}\p{{Pf}}"'{span_of(CLOSER)}"""
 _PAIRED = rf"""\p{{Ps}}\p{{Pi}}{_CLOSING}{span_of(MARK)}"""
 _STOP = regex.compile(rf"([\p{{Sentence_Terminal}}…។]++)([{_CLOSING}]*+)([{_PAIRED}\s]*+)")
+_UNSPACED = regex.compile(f"[{UNSPACED}]")
 _UNSHOWN = regex.compile(rf"(?!(?<=\w)['’]\w)[{_PAIRED}]")
 
 
@@ -69,7 +70,8 @@ def sentences_of(line: str, lang: str | None) -> list[str]:
             masked[end : end + 20].replace(",", " ").split() or [" "],
             bool(line[found.end(1) : end].strip()),
         )
-        if stop[-1].isascii() or stop[-1] == "…":
+        in_chinese = unspaced(lang) and stop in ".?!" and _UNSPACED.match(line, end) and not line[start - 1].isascii()
+        if (stop[-1].isascii() or stop[-1] == "…") and not in_chinese:
             is_cut = space >= 0 and not (after[0][0].islower() and quoted) and after[0][0] not in ";:"
             verdict = _verdict(masked[max(0, start - 40) : start].split(), after[0], lang) if stop == "." else None
             agreed = bisect_right(theirs, end) > bisect_right(theirs, start)

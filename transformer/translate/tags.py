@@ -68,7 +68,7 @@ class _Placer:
     def _gains(self, node: _Node) -> np.ndarray:
         start, end = node.first.place if node.first else 0, node.last.place if node.last else len(self.source)
         inside = (self.theirs[:, 1] > start) & (self.theirs[:, 0] < end)
-        return self.links[:, inside].sum(1) / self.links.sum(1) - 0.5 - 0.4 / max(1, inside.sum())
+        return self.links[:, inside].sum(1) / self.links.sum(1) - 0.5 - 0.4 / max(1, int(inside.sum()))
 
     def _beside(self, mark: Mark) -> tuple[int, bool]:
         "The place for a mark that stands alone, and whether it goes after a unit."
