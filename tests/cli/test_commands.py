@@ -27,9 +27,9 @@ def test_help_does_not_import_torch():
 
 
 def test_line_n_answers_line_n(run):
-    lines = f"\ufeff{ENGLISH}\r\n\r\n \t\n{ENGLISH} {ENGLISH}\nA tall\u2028cook\rdrinks\x85tea\fin the park.\n{ENGLISH}"
+    lines = f"\ufeff{ENGLISH}\r\n\r\n \t\n{ENGLISH} {ENGLISH}\n{ENGLISH}\u2028{ENGLISH}\x85\n{ENGLISH}"
     result = process("translate", run, stdin=lines)
-    assert result == (0, f"{GERMAN}\n\n\n{GERMAN} {GERMAN}\n{GERMAN}\n{GERMAN}\n", "")
+    assert result == (0, f"{GERMAN}\n\n \t\n{GERMAN} {GERMAN}\n{GERMAN}\u2028{GERMAN}\x85\n{GERMAN}\n", "")
 
 
 def test_a_line_is_answered_before_the_next_arrives_and_a_closed_pipe_is_quiet(run):

@@ -107,5 +107,7 @@ def test_a_downloaded_model_agrees_on_news(name, news):
         assert "{name}" in text and "unk" not in text
         side, text = translator.vocab.src, "Add ½ cup"
         assert side.decode(side.encode(text), side.unknown(text)) == "Add 1⁄2 cup"
+        (text,) = translator.translate(["Open the vault at {time}."], glossary={"vault": "Tresor"})
+        assert "Tresor" in text and "Gewölbe" not in text
         (text,) = translator.translate(["The public in Austria wants an amendment."])
         assert "Öffentlichkeit" in text and "Österreich" in text and "Änderung" in text

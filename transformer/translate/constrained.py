@@ -32,7 +32,8 @@ class Demand(NamedTuple):
     phrases: Sequence[Sequence[Tokens]]  # the spellings of each; the first may stand anywhere
     no_digits: bool = False
     prefix: Sequence[int] = ()
-    due: float = math.inf  # the first phrase must begin among this many tokens
+    due: Sequence[int] = ()  # each of the first phrases must begin among so many tokens...
+    shunned: Sequence[int] = ()  # ...and until it has, this token may not be written
 
 
 class Edges(NamedTuple):
@@ -69,16 +70,17 @@ class _Path(NamedTuple):
 def _moves(
     path: _Path, likeliest: list[int], demand: Demand, edges: Edges
 ) -> Iterator[tuple[int, tuple[int, ...], Tokens | None]]:
-    "Each token that may come next, the phrases that are then unmet, and what is left of the one that it is part of."
+    "Each token that may come next, the phrases that are then unmet, and what is left of its phrase, if it is in one."
     if path.rest:
         yield path.rest[0], path.unmet, path.rest[1:]
     elif len(path.ids) < len(demand.prefix):
         yield demand.prefix[len(path.ids)], path.unmet, None
     else:
-        is_due = 0 in path.unmet and len(path.ids) + 1 >= demand.due
-        yield from ((token, path.unmet, None) for token in likeliest if not is_due and (token != EOS or not path.unmet))
+        due = [i for i in path.unmet if i < len(demand.due) and len(path.ids) + 1 >= demand.due[i]]
+        barred = {EOS, *(demand.shunned[i] for i in path.unmet if i < len(demand.shunned))} if path.unmet else ()
+        yield from ((token, path.unmet, None) for token in likeliest if not due and token not in barred)
         in_word = path.ids and edges.ends_in_word[path.ids[-1]]
-        for i in [0] if is_due else path.unmet:
+        for i in due[:1] or path.unmet:
             for first, *rest in demand.phrases[i]:
                 if not (in_word and edges.goes_on[first]):
                     yield first, tuple(j for j in path.unmet if j != i), tuple(rest)
@@ -113,7 +115,10 @@ def constrained_search(
         list[Hypothesis | None]([None] * len(src)),
     )
     table = torch.from_numpy(grammar.table).to(model.device)
-    barred = [torch.from_numpy(np.where(e, -np.inf, 0).astype(np.float32)).to(model.device) for e in edges[::2]]
+    barred = [
+        torch.from_numpy(np.where(e, -np.inf, 0).astype(np.float32)).to(model.device)
+        for e in (edges.goes_on, edges.has_digit)
+    ]
     beams = {s: [_Path(0.0, (), FIRST, tuple(range(len(each))), parent=s * c.beam)] for s, each in enumerate(costs)}
 
     while beams:

@@ -6,7 +6,6 @@
 __all__ = ['STAND_INS', 'Sentence']
 
 # %% ../../nbs/translate/06_drafts.ipynb #2bb67e53
-import math
 import re
 from dataclasses import dataclass, field
 
@@ -14,6 +13,7 @@ import numpy as np
 import regex
 
 from ..corpus.vocab import Side
+from ..data import PAD
 from .constrained import Demand, spelt
 from .glossary import UNIT
 from .numbers import NUMBER, Need, find, numbers_in, occurrences
@@ -75,7 +75,12 @@ class Sentence:
         if not self.pieces[character].name and before == " " and after and after in ".,;:!?":
             self.text = self.text.rstrip()
         self.marks.append(Mark(character, len(self.text), (" " * (before == " "), " " * (after == " "))))
-        if not self.pieces[character].name and _WORDY.match(before) and _WORDY.match(after):
+        if (
+            (before + after).isdigit()
+            and before
+            and after
+            or (not self.pieces[character].name and _WORDY.match(before) and _WORDY.match(after))
+        ):
             self.text = self.text.rstrip() + " "  # it is all that parts two words
 
     def lacks(self) -> bool:
@@ -90,22 +95,23 @@ class Sentence:
         "What was written rightly is asked for again as it was written. `links` are needed if it lacks a term."
         text, spans = self.translation, find(self.needs, self.translation)
         unmet = [need for need, span in zip(self.needs, spans, strict=True) if not span]
-        kept, prefix, due = 0, self.prefix, math.inf
-        if links is not None and links.size and not self.prefix and all(need.others for need in unmet):
+        kept, prefix, due, shunned = 0, self.prefix, list[int](), list[int]()
+        if links is not None and links.size and not self.prefix:
             places = {need: self._written_for(need, links) for need in unmet}
-            start, end = places[(unmet := sorted(unmet, key=places.__getitem__))[0]]
-            units = [
-                unit.start()
-                for unit in UNIT.finditer(text, 0, start)
-                if unit.start() == 0 or not _WORDY.match(unit[0]) or text[unit.start() - 1] == " "
-            ]
-            kept = [0, 0, *units][-2]
+            unmet.sort(key=lambda need: (not need.others, places[need]))  # the terms first
+            wrong = NUMBER.search(text) if any(need.pattern for need in unmet) else None
+            kept = _two_words_before(
+                text, min([*(start for start, _ in places.values()), *(wrong.span() if wrong else ())])
+            )
             kept = min([kept, *(span[0] for span in spans if span and span[1] > kept)])
             prefix = side.encode(text[:kept])
-            due = len(side.encode(text[:end])) + 2
+            for i, (start, end) in enumerate(places[need] for need in unmet if need.others):
+                before, ids = len(side.encode(text[:start])), side.encode(text[:end])
+                due.append(before + 2 + 4 * i)
+                shunned.append(next((token for token in ids[before:] if side.symbols[token].strip()), PAD))
         wanted = [need.phrase for need in unmet] + [text[slice(*span)] for span in spans if span and span[0] >= kept]
         phrases = filter(None, (spelt(phrase, side) for phrase in wanted))
-        return Demand([*phrases], any(need.pattern for need in unmet), prefix, due)
+        return Demand([*phrases], any(need.pattern for need in unmet), prefix, due, shunned)
 
     def _written_for(self, need: Need, links: np.ndarray) -> tuple[int, int]:
         "The unit of the translation that answers the first one of a term."
@@ -139,9 +145,17 @@ class Sentence:
                 if span
                 else text + " " + self.stand_ins[need.phrase]
             )
+        for address in (c for c in self.stand_ins.values() if re.search("[/@]|www", self.pieces[c].text)):
+            text = text.replace(f"{address}-", f"{address} ")  # a hyphen would become a part of it
         if links is not None:
             text = with_marks(self.text, text, links, self.marks, self.pieces)
         return (text.upper() if self.shouts else text).translate(self.pieces.escapes)
+
+
+def _two_words_before(text: str, place: int) -> int:
+    units = UNIT.finditer(text, 0, place)
+    starts = [u.start() for u in units if text[u.start() - 1] == " " or not _WORDY.match(u[0])]
+    return starts[-2] if starts[1:] else 0
 
 
 def _as_letter(found: re.Match[str]) -> str:

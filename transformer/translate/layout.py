@@ -11,10 +11,10 @@ from collections.abc import Iterator
 
 from ..config.languages import language
 from ..files.text import INVISIBLE
-from .pieces import BREAK, Pieces, span_of
+from .pieces import BREAK, MARK, Pieces, span_of
 
 # %% ../../nbs/translate/01_layout.ipynb #723f32b3
-_FENCE = re.compile(r"[\s>]*(?:(`{3,})([^`]*)|(~~~)(?!~)([^~]*))")
+_FENCE = re.compile(r"(?:[\s>]|[-*+] |\d{1,3}[.)] )*+(?:(`{3,})([^`]*)|(~{3,5})(?!~)([^~]*))")  # more tildes are a rule
 
 
 class Fences:
@@ -32,17 +32,20 @@ class Fences:
 
 # %% ../../nbs/translate/01_layout.ipynb #b5cbe6a9
 _NEW_LINE = re.compile(r"([\n\r\v\f\x1c-\x1e\x85\u2028\u2029]+)")
-_GAP = rf"(?:[\t{span_of(BREAK)}]|(?<! ) {{4,}})"
+_GAP = rf"(?:[\t{span_of(BREAK)}]|(?<! ) {{4,}}| \| )"
 _GAPS, _CELLS = re.compile(f"({_GAP}+)"), re.compile(rf"((?:{_GAP}|(?<!\\)\|)+)")
 _ITEM = r"(?:[-*+–—]|#{1,6}|\d{1,3}(?:\.\d{1,3})*[.)]|[a-z]\)|\((?:[a-z]|[ivx]{1,4})\)|\[[ xX]\])\s"
-_START = re.compile(rf"(?:\s|[>•‣◦·●○■□]|{_ITEM}|\(\d{{1,3}}\)|[（(]?\d{{1,3}}[）、]|\[\^?\w+\]:)*+")
+_START = re.compile(
+    rf"(?:\s|[>•‣◦·●○■□]|{_ITEM}|\(\d{{1,3}}\)|[（(]?\d{{1,3}}[）、]|\[\^?\w+\]:|[{span_of(MARK)}](?=[-–—] ))*+"
+)
+_TIMES = re.compile(r"[\d:.,]+ --> [\d:.,]+")  # of a subtitle
 _DATE = re.compile(r"\s*\d\d?\. (?:Januar|Februar|März|April|Mai|Ju[nl]i|August|Oktober|(?:Sept|Nov|Dez)ember)\b")
 
 
 def stretches(text: str, pieces: Pieces, fences: Fences, lang: str | None) -> Iterator[tuple[str, str]]:
     "Pairs of what is kept and the prose after it, both as skeletons."
     for i, line in enumerate(_NEW_LINE.split(text)):
-        if i % 2 or fences.cover(line) or not any(map(str.isalpha, line)):
+        if i % 2 or fences.cover(line) or not any(map(str.isalpha, line)) or _TIMES.match(line):
             yield pieces.hide_own(line), ""
             continue
         skeleton = pieces.hide(INVISIBLE.sub("", line))

@@ -52,9 +52,7 @@ class Letters:
 
     def recased(self, sentence: str) -> str:
         words, loud = list(_WORD.finditer(sentence)), shouts(sentence)
-        lettered = [word[0] for word in words if word[0][0].isalpha()]
-        capitals = sum(word[0].isupper() for word in lettered)
-        if not (loud or (capitals > 2 and all(word[0].isupper() or word in _SMALL for word in lettered))):
+        if not (loud or self._is_a_title([word[0] for word in words if word[0][0].isalpha()])):
             return sentence
 
         def usual(word: regex.Match[str]) -> str:
@@ -67,6 +65,16 @@ class Letters:
             return min(spelt, key=self._cost) + "".join(rest) if spelt else word[0]
 
         return _WORD.sub(usual, sentence)
+
+    def _is_a_title(self, words: list[str]) -> bool:
+        "*Call Bill Gates* is none: it has no article, and no two words that are unusual with a capital."
+        capitals = [word for word in words if word[0].isupper()]
+        if len(capitals) < 3 or not all(word[0].isupper() or word in _SMALL for word in words):
+            return False
+        unusual = sum(
+            word.lower() in _SMALL or self._cost(word.lower())[0] < self._cost(word)[0] for word in capitals[1:]
+        )
+        return unusual > 1 or any(word.lower() in ("a", "an", "the", "is") for word in words)
 
     def _cost(self, word: str) -> tuple[int, int]:
         ids = self.side.encode(word)

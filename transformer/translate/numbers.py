@@ -76,10 +76,10 @@ _POINT = {
     "mt",
     "cy",
 }  # others have a comma
-_MYRIADS = {"亿": 8, "万": 4, "億": 8, "萬": 4}
+_MYRIADS = {"亿": 8, "万": 4, "億": 8, "萬": 4, "千万": 7, "百万": 6, "千萬": 7, "百萬": 6}
 _SCALES = {
     "en": {" trillion": 12, " billion": 9, " million": 6, " thousand": 3},
-    "de": {" Milliarden": 9, " Millionen": 6, " Milliarde": 9, " Million": 6},
+    "de": {" Billionen": 12, " Milliarden": 9, " Millionen": 6, " Milliarde": 9, " Million": 6, " Mrd": 9, " Mio": 6},
     **{"zh": _MYRIADS, "ja": {"億": 8, "万": 4}},
 }
 NUMBER = re.compile(r"(?<![0-9])(?:[0-9]{1,3}(?: [0-9]{3})+(?![0-9])|[0-9]+)(?:[.,:][0-9]+)*")
@@ -131,10 +131,11 @@ def _ways(digits: str, value: Decimal | None, tgt: str) -> re.Pattern[str]:
     if value is None:  # a time, a date or a code: the same runs of digits
         runs = re.split("[.,:]", digits.removesuffix(":00"))
         between = r"[^0-9]{1,5}" if ":" in digits else "[.,]"
+        runs[0] = f"0?{int(runs[0])}" if ":" in digits and len(runs[0]) < 3 else runs[0]
         return re.compile(_alone(between.join(runs) + "(?:[.:]00)?" * digits.endswith(":00")))
     ways = [_alone(_in_digits(value, tgt))]
     ways += [
-        _alone(_in_digits(value.scaleb(-k), tgt)) + rf"\s?{word.strip()}" for word, k in _SCALES.get(tgt, {}).items()
+        _alone(_in_digits(value.scaleb(-k), tgt)) + rf"[\s-]?{word.strip()}" for word, k in _SCALES.get(tgt, {}).items()
     ]
     return re.compile("|".join([*ways, *(_in_words(int(value), tgt) if value == int(value) else [])]), re.IGNORECASE)
 
@@ -142,8 +143,11 @@ def _ways(digits: str, value: Decimal | None, tgt: str) -> re.Pattern[str]:
 def numbers_in(text: str, src: str, tgt: str) -> Iterator[Need]:
     for found in NUMBER.finditer(text):
         digits, value = found[0], _value(found[0], src)
-        scales = [k for word, k in _SCALES.get(src, {}).items() if text.startswith(word, found.end())]
-        if value and scales and (src in ("zh", "ja")) != (tgt in ("zh", "ja")):
+        after = text[found.end() : found.end() + 12]
+        scales = [k for word, k in _SCALES.get(src, {}).items() if re.match(f"{word}(?![a-z])", after)]
+        if value and (src in _POINT) != (tgt in _POINT) and re.fullmatch("[0-9]+[.,][0-9]{3}", digits):
+            digits = digits.translate(str.maketrans(".,", ",."))  # or the target would read another number
+        if value and scales and (tgt in _SCALES or src in ("zh", "ja")):
             value = value.scaleb(scales[0])
             word, k = next(((w, k) for w, k in _SCALES.get(tgt, {}).items() if value >= 10**k > 1000), ("", 0))
             digits = f"{value.scaleb(-k).normalize():f}".replace(".", "." if tgt in _POINT else ",") + word

@@ -39,32 +39,46 @@ WORDY = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]"  # a character that runs on 
 _IN_PATH = r"""[^\s<>()\[\]"`“”«»\u3000-\u303f\uff00-\uff65\p{Extended_Pictographic}]"""
 _PATH = rf"(?:[/?#](?:{_IN_PATH}|[(\[]{_IN_PATH}*+[)\]])*(?<![.,;:!?'’*]))?"
 _HOST = r"[a-zA-Z0-9\u00c0-\u024f_-]{1,63}+"
-_ENDINGS = "com|org|net|edu|gov|info|io|dev|app|ai|eu|uk|de|fr|ch|at|nl|cn|jp|ru|ca|au"
+_ENDINGS = "com|org|net|edu|gov|info|io|dev|app|ai|eu|uk|de|fr|ch|nl|cn|jp|ru|ca|au"
+_IN_BRACES = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]{0,100}+\}){0,200}+\}){0,300}+\}"
 _HELD = [
+    # Addresses: with a scheme, e-mail, a bare domain, in angle brackets, by numbers
     rf"(?:(?<![a-zA-Z])[a-z]{{2,9}}://(?:[\w.:%-]{{1,80}}@)?|(?i:https?://|www\.))(?:{_HOST}(?:\.{_HOST})*+(?::\d+)?)?{_PATH}",
     rf"(?<![a-zA-Z0-9.+-])(?:mailto:)?[a-zA-Z0-9\u00c0-\u024f_.+'-]{{1,64}}+@{_HOST}(?:\.{_HOST})+",
     rf"(?<![a-zA-Z0-9.-])(?:{_HOST}\.){{1,5}}(?:{_ENDINGS})(?![a-zA-Z0-9]|\.[a-zA-Z]){_PATH}",
     r"<(?:[a-z]{2,9}://|[\w.+-]{1,64}@)[^\s<>]++>",
-    r"(?<![a-zA-Z0-9])(?:[A-Z]:\\[\w.\\-]*[\w\\]|(?:~|\.{1,2})?(?<![\p{Latin}0-9/<])(?:/[\w.-]++){2,}+(?<!\.)|@[a-zA-Z]\w+)",
+    r"(?<![a-zA-Z0-9])\d{1,3}(?:\.\d{1,3}){3}(?!\d)",
+    # Paths, and names such as @tom, .NET, max_length and H<sub>2</sub>O
+    r"(?<![a-zA-Z0-9])(?:[A-Z]:\\[\w.\\-]*[\w\\]|(?:[\w.-]{1,40}+\\){1,9}[\w-]{1,40}+\.[a-z]{2,4}\b)",
+    r"(?<![\p{Latin}0-9/<])(?:~|\.{1,2})?(?:/\.?[\w-]++(?:\.[\w-]++)*+){2,}+|(?<!\S)[/.][a-zA-Z0-9]\w*+",
+    r"(?<![\p{Latin}0-9_])(?:@[a-zA-Z]\w+|[a-zA-Z][a-zA-Z0-9]{0,40}+(?:_[a-zA-Z0-9]++)+)",
+    r"(?<![a-zA-Z])(?:[a-zA-Z]{1,3}<sub>[^<]{1,8}</sub>)++[a-zA-Z]*",
+    # Code
     r"(?<!`)(?P<ticks>`{1,3})(?!`).{1,500}?(?<!`)(?P=ticks)(?!`)",
-    r"<(?P<code>code|kbd|samp|var|tt)\b[^<>]*+>[^<]*+</(?P=code)>",
-    r"(?<!\d)%(?:\d+\$|\(\w+\))?[-+0#]?\d*(?:\.\d+)?(?:ll?|h|z)?[sdifuxXeEgGcpr@]|%[A-Z_]{2,40}%|(?<!\d)%\d{1,2}\b",
-    r"\{\{[^{}]{0,200}\}\}|\{%[^{}]{0,200}%\}|[$%#]?\{(?!\\)[^{}\s]{0,100}\}|\$[A-Z_][A-Z_0-9]+\b|&lt;[^\s&]{1,40}&gt;",
-    r"(?<![\p{Latin}0-9_])[a-zA-Z][a-zA-Z0-9]{0,40}+(?:_[a-zA-Z0-9]++)+|(?<![a-zA-Z0-9])\d{1,3}(?:\.\d{1,3}){3}(?!\d)",
+    r"<(?P<code>code|kbd|samp|var|tt)\b[^<>]*+>(?:[^<]*+|.{1,500}?)</(?P=code)>|&lt;[^\s&]{1,40}&gt;",
+    # Placeholders: printf's and their kin, then those of templates
+    r"(?<!\d)%(?:\d+\$|\(\w+\))?[-+0#]?\d*(?:\.\d+)?(?:ll?|h|z)?(?:@\w{1,40}@|[sdifuxXeEgGcpr@])",
+    r"%[A-Z_]{2,40}%|(?<!\d)%\d{1,2}\b|\$[A-Z_][A-Z_0-9]+\b",
+    rf"[$%#]?(?!\{{\\){_IN_BRACES}|<%[^<]{{0,200}}?%>",
     f"[{span_of(*KINDS)}]",
 ]
 _MARKS = [
-    r"<!--[^<>]*+>|<[!?][a-zA-Z][^<>]*+>|<(?P<inner>ph|it)\b[^<>/]*+>[^<]*+</(?P=inner)>|\{\\[^{}]{1,40}\}|\\[nrt]|\[\^\w{1,20}\]",
+    # Comments, declarations and XLIFF's placeholders
+    r"<!--(?:[^<>]*+>|.{0,500}?-->)(?<=-->)|<!\[CDATA\[.{0,500}?\]\]>|<[!?][a-zA-Z][^<>]*+>",
+    r"<(?P<inner>ph|it)\b[^<>/]*+>[^<]*+</(?P=inner)>",
+    # Footnotes, and a subtitle's position
+    r"<(?P<inner>su[bp])>[^<]{1,8}</(?P=inner)>|\[\^\w{1,20}\]|\{\\[^{}]{1,40}\}",
+    # Emoji, with what joins and tints them
     r"(?:[0-9#*]\ufe0f?\u20e3|[\p{Extended_Pictographic}\p{Regional_Indicator}]"
     r"[\p{Emoji_Modifier}\ufe0e\ufe0f\u200d\U000e0020-\U000e007f]*+)++",
 ]
-_ATTRIBUTES = r"""(?:\s(?:"[^"<]*+"|'[^'<]*+'|[^<>"'])*+)?"""
+_ATTRIBUTES = r"""(?:\s(?:"(?:[^"<]*+"|[^"]{1,300}+")|'[^'<]*+'|[^<>"'])*+)?"""
 _PIECE = regex.compile(
     "|".join(
         [
             f"(?P<held>{'|'.join(_HELD)})",
             f"(?P<mark>{'|'.join(_MARKS)})",
-            r"(?P<block><(?P<raw>script|style|pre)\b[^<>]*+>[^<]*+</(?P=raw)>)",
+            r"(?P<block><(?P<raw>script|style|pre)\b[^<>]*+>[^<]*+</(?P=raw)>|\\[nrt])",
             r"<(?P<tag>bpt|ept)\b[^<>]*+>[^<]*+</(?P=tag)>",
             rf"<(?P<slash>/?)(?P<tag>[a-zA-Z][\w:.-]{{0,40}}+|\d{{1,2}}){_ATTRIBUTES}/?>",
             r"(?P<link>!?\[(?=[^\[\]]{0,300}+\][(\[]))|(?P<target>\](?:\((?:[^()]|\([^()]*+\)){0,2000}+\)|\[[^\[\]]{0,80}\]))",
@@ -137,8 +151,11 @@ class Pieces:
         elif found["link"] or found["target"]:
             kind, name = MARK if found["link"] else CLOSER, "["
         elif found["stress"]:
-            kind, name = CLOSER if text in self._stressed else MARK, text
-            self._stressed ^= {text}
+            before, after = found.string[found.start() - 1 : found.start()], found.string[found.end() : found.end() + 1]
+            closes = text in self._stressed and before.strip()
+            if closes or (after.strip() and not (before.isascii() and before.isalnum())):  # or it is a lone star
+                kind, name = CLOSER if closes else MARK, text
+                self._stressed ^= {text}
         return self._verbatim(kind, text, name)
 
 

@@ -31,13 +31,14 @@ _BEFORE_NUMBERS = _words("no nos art fig vol ch sec para p op ext tel min max ja
 _LETTERED = _words("plan vitamin option type class grade group section part appendix annex exhibit figure table row")
 _ORDINALS = _words("de da no nb nn is fi et lv pl cs sk sl hr bs sr hu tr eu")  # languages in which *3.* is *third*
 _OPENERS = _words("Der Die Das Ein Eine Er Sie Es Ich Wir Man Und Aber Doch Dann Im In Am Auch Dies Diese Mit Nach")
+_OPENERS |= _words("He She It They We The There This That But")
 
 
 def _verdict(before: list[str], after: str, lang: str) -> bool | None:
     earlier, word = ["", "", *before][-2:]
     known, starts = _ABBREVIATIONS.get(lang, set()), after[0].isupper() or kind_of(after[0]) == HELD
     if word in known or (word.lower() in _BEFORE_NUMBERS and after[0].isdigit()):
-        return False
+        return after in _OPENERS
     if word.isdigit() and len(word) < 4 and lang in _ORDINALS:
         return after in _OPENERS
     if "." in word and not word.isascii():

@@ -77,7 +77,8 @@ class _Placer:
             return (len(self.target), True) if following else (0, False)
         touches = not mark.spaces[0] and bool(mark.spaces[1])
         is_after = touches or not self.source[self.theirs[following, 0]].isalnum()
-        return int(self.ours[self.links[:, following - is_after].argmax(), int(is_after)]), is_after
+        start, end = self.ours[self.links[:, following - is_after].argmax()].tolist()
+        return (end if is_after else start), is_after or not self.target[start].isalnum()
 
     def place(self, nodes: list[_Node], low: int, high: int) -> Iterator[Insertion]:
         "Between the characters `low` and `high`."
@@ -105,10 +106,13 @@ class _Placer:
                 if node.first and not node.is_pair:
                     before, after = (node.first.spaces[0], "") if is_after else ("", node.first.spaces[1])
             start, end = spans.get(i) or (spot, spot)
-            rank = -1 if not node.first else int(node.is_pair and not node.last)  # an open element stays at its end
+            rank = (
+                -1 if not node.first else int(node.is_pair and not node.last)
+            )  # one that reaches an end comes first or last
             placed.append(((rank, start, end, i), before, after, node))
         for (_, start, end, _), before, after, node in sorted(placed, key=lambda each: each[0]):
-            yield start, before + (node.first.character if node.first else "")
+            gap = " " * bool(node.is_pair and node.first and not node.last and all(node.first.spaces))  # as in <Enter>
+            yield start, before + (node.first.character if node.first else "") + gap
             yield from self.place(node.children, start, end)
             yield end, (node.last.character if node.last else "") + after
 
