@@ -67,7 +67,7 @@ def translate(args: Namespace) -> None:
             print(*answer(lines), sep="\n", file=output, flush=True)
             number += len(lines)
         if fences.open:
-            notice(f"{name} has a fence of code ({fences.open}) that is never closed, so all after it is copied.")
+            notice(fences.warning)
         if args.prefixes and any(prefixes):
             raise UserError(f"{args.prefixes} has more lines than {name}")
     if refused:

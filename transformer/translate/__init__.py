@@ -126,23 +126,24 @@ class Translator(Searcher):
         `sampling` draws it at random, by the seed and the line's number, which is counted from `first_line`.
         `mbr` picks it from that many candidates. `prefixes` says how each must begin. `glossary` maps terms to the
         translations that they must get. To give a page in several calls, pass them all the same `fences`."""
-        read = self._read(lines, split, prefixes, first_line, self.glossary_of(glossary), fences or Fences())
+        read = self._read(lines, split, prefixes, first_line, self.glossary_of(glossary), own := fences or Fences())
+        if own.open and not (fences or self.quiet):
+            notice(own.warning)
         sentences = [part for line in read for part in line.parts if isinstance(part, Sentence)]
-        for sentence, found in zip(
-            sentences, self._find(sentences, 1 if mbr is None else mbr, beam, batch_size, sampling), strict=True
-        ):
-            sentence.translation = consensus([each.text for each in found])
+        found = self._find(sentences, 1 if mbr is None else mbr, beam, batch_size, sampling)
+        for sentence, candidates in zip(sentences, found, strict=True):
+            sentence.translation = consensus([each.text for each in candidates])
         if lacking := [sentence for sentence in sentences if sentence.lacks()]:
             self._mend(lacking, beam, batch_size)
         for sentence in (each for each in sentences if each.pieces.found or each.needs):
             sentence.settle()
         links = self._links([sentence for sentence in sentences if sentence.marks])
-        texts = (
-            "".join(p if isinstance(p, str) else p.finished(links.get(id(p))) for p in line.parts) for line in read
-        )
-        return [
-            line.pieces.restore(text) if line.pieces.found else text for line, text in zip(read, texts, strict=True)
-        ]
+
+        def written(line: Line) -> str:
+            text = "".join(p if isinstance(p, str) else p.finished(links.get(id(p))) for p in line.parts)
+            return line.pieces.restore(text) if line.pieces.found else text
+
+        return list(map(written, read))
 
     def n_best(
         self,
@@ -208,14 +209,8 @@ class Translator(Searcher):
         "`n` translations of each."
         sources, places = [each.ids for each in sentences], [each.place for each in sentences]
         found = self.search(sources, n, beam, batch_size, sampling, [each.prefix for each in sentences], places)
-        cut = [
-            *{
-                s.place[0]: None
-                for s, best in zip(sentences, found, strict=True)
-                if len(best[0].ids) >= self._limit(s.ids)
-            }
-        ]
-        if cut and not self.quiet:
+        lengths = zip(sentences, (len(best.ids) for best, *_ in found), strict=True)
+        if (cut := sorted({s.place[0] for s, length in lengths if length >= self._limit(s.ids)})) and not self.quiet:
             shown = ", ".join(map(str, cut[:10])) + (f" and {len(cut) - 10:,} more" if cut[10:] else "")
             notice(f"Translations were cut at the length limit, on line{'s' * (len(cut) > 1)} {shown}.")
         return [
@@ -230,18 +225,13 @@ class Translator(Searcher):
     def _links(self, sentences: list[Sentence]) -> dict[int, np.ndarray]:
         "By the `id` of each."
         pairs = [(sentence.text, sentence.translation) for sentence in sentences]
-        return (
-            dict(zip(map(id, sentences), links_of(self.model, self.vocab, pairs, self.longest), strict=True))
-            if pairs
-            else {}
-        )
+        found = links_of(self.model, self.vocab, pairs, self.longest) if pairs else []
+        return dict(zip(map(id, sentences), found, strict=True))
 
     def _mend(self, lacking: list[Sentence], beam: int | None, batch_size: int | None) -> None:
         links = self._links([each for each in lacking if each.lacks_a_term()])
-        sources, demands = (
-            [each.ids for each in lacking],
-            [each.demand(self.vocab.tgt, links.get(id(each))) for each in lacking],
-        )
+        sources = [each.ids for each in lacking]
+        demands = [each.demand(self.vocab.tgt, links.get(id(each))) for each in lacking]
         for sentence, found in zip(lacking, self.search_for(sources, demands, beam, batch_size), strict=True):
             if found:
                 sentence.translation = self._text(sentence, found)

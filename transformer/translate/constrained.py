@@ -110,10 +110,8 @@ def constrained_search(
     "For each row of `src`, the best translation that was found to meet its demand."
     costs = [[len(spellings[0]) for spellings in demand.phrases] for demand in demands]
     limits = np.minimum((src != PAD).sum(1) - 1 + c.extra_length + [sum(each) for each in costs], longest).tolist()
-    step, best = (
-        start(model, Task(src, c.beam, max(limits) + 1, grammar.table)),
-        list[Hypothesis | None]([None] * len(src)),
-    )
+    step = start(model, Task(src, c.beam, max(limits) + 1, grammar.table))
+    best: list[Hypothesis | None] = [None] * len(src)
     table = torch.from_numpy(grammar.table).to(model.device)
     barred = [
         torch.from_numpy(np.where(e, -np.inf, 0).astype(np.float32)).to(model.device)

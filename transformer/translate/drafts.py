@@ -75,12 +75,8 @@ class Sentence:
         if not self.pieces[character].name and before == " " and after and after in ".,;:!?":
             self.text = self.text.rstrip()
         self.marks.append(Mark(character, len(self.text), (" " * (before == " "), " " * (after == " "))))
-        if (
-            (before + after).isdigit()
-            and before
-            and after
-            or (not self.pieces[character].name and _WORDY.match(before) and _WORDY.match(after))
-        ):
+        both_wordy = _WORDY.match(before) and _WORDY.match(after)
+        if both_wordy and ((before + after).isdigit() or not self.pieces[character].name):
             self.text = self.text.rstrip() + " "  # it is all that parts two words
 
     def lacks(self) -> bool:
@@ -140,11 +136,8 @@ class Sentence:
         text = self.translation
         held = [need for need in self.needs if need.phrase in self.stand_ins]
         for need, span in zip(held, find(held, text), strict=True):
-            text = (
-                text[: span[0]] + self.stand_ins[need.phrase] + text[span[1] :]
-                if span
-                else text + " " + self.stand_ins[need.phrase]
-            )
+            start, end = span or (len(text), len(text))
+            text = text[:start] + " " * (not span) + self.stand_ins[need.phrase] + text[end:]
         for address in (c for c in self.stand_ins.values() if re.search("[/@]|www", self.pieces[c].text)):
             text = text.replace(f"{address}-", f"{address} ")  # a hyphen would become a part of it
         if links is not None:

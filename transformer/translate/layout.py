@@ -18,6 +18,8 @@ _FENCE = re.compile(r"(?:[\s>]|[-*+] |\d{1,3}[.)] )*+(?:(`{3,})([^`]*)|(~{3,5})(
 
 
 class Fences:
+    warning = "A fence of code is never closed, so all the lines after it are copied."
+
     def __init__(self) -> None:
         self.open = ""
 
