@@ -97,7 +97,7 @@ def _systems(names: list[str]) -> list[tuple[str, list[str]]]:
     found: list[tuple[str, list[str]]] = []
     for name in names:
         seeds, variants = (sorted(Path(name).glob(f"{inner}seed-*/last.safetensors")) for inner in ("", "*/"))
-        if name.startswith("hf:") or any(Path(name, each).exists() for each in ("run.json", "config.json")):
+        if is_on_hub(name) or any(Path(name, each).exists() for each in ("run.json", "config.json")):
             found.append((name, [name]))
         elif seeds or File.at(name).path.is_file():
             found.append((name, [str(path.parent) for path in seeds]))

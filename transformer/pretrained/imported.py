@@ -25,6 +25,7 @@ from ..model import Transformer
 from .directions import Direction, direction_of
 from .families import Json, family_of
 from ..run import Record, Run
+from ..run.hub import is_on_hub
 from ..run.own import build
 from ..run.weights import Tensors, Uninitialised, set_weights, weights_of
 
@@ -85,7 +86,7 @@ class Imported(Run):
     ) -> None:
         self.to_learn = to_learn
         self.folder, self.name, self.asked, self.model = folder, name, (src, tgt), None
-        self.data = {"starting_weights": None, "pretrained": name if name.startswith("hf:") else folder.resolve().name}
+        self.data = {"starting_weights": None, "pretrained": name if is_on_hub(name) else folder.resolve().name}
         self.files = {each: (folder / each).read_bytes() for each in FILES if (folder / each).is_file()}
         with self._blamed():
             self.theirs, self.tokeniser = generation_settings(self.files), parsed(self.files, "tokenizer_config.json")

@@ -13,6 +13,7 @@ import regex
 
 from ..config.languages import language
 from ..corpus.vocab import Side
+from ..files.text import squeeze
 from .pieces import HELD, KINDS, MARK, WORDY, Piece, Pieces, kind_of, span_of
 from .spelling import first_byte_of, spellings_of
 
@@ -45,7 +46,7 @@ class Letters:
 
     def folded(self, prose: str) -> str:
         apostrophe = "’" if "’" in self.known and "'" not in self.known else "'"
-        prose = self.side.tidy(" ".join(prose.translate(_FOLDED | dict.fromkeys(map(ord, "'‘’ʼ"), apostrophe)).split()))
+        prose = self.side.tidy(squeeze(prose.translate(_FOLDED | dict.fromkeys(map(ord, "'‘’ʼ"), apostrophe))))
         unknown = (c for c in set(prose) - self.known if category(c)[0] == "P" or c in _PLAINER)
         plainer = {c: _PLAINER.get(c) or normalize("NFKC", c) for c in unknown}
         return prose.translate({ord(c): other for c, other in plainer.items() if self.known.issuperset(other)})
@@ -85,7 +86,7 @@ class Letters:
         for capital, before in self._capitals.items():
             if capital not in self.known:
                 translation = regex.sub(rf"(?<!\p{{L}}){GAP}(?={before})", capital, translation)
-        return " ".join(translation.replace(GAP, "").split())
+        return squeeze(translation.replace(GAP, ""))
 
     def hide_unseen(self, sentence: str, pieces: Pieces) -> str:
         "Letters or digits that touch a piece that is held become part of it, as in `%dx`."
